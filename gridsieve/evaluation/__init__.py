@@ -1,0 +1,1 @@
+"""Scoring a cleaned day against its labels."""

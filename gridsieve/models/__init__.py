@@ -1,0 +1,1 @@
+"""The mathematics, with no I/O beyond loading and saving a model."""

@@ -1,0 +1,1 @@
+"""What a recording shows: its canonical form, its code, and the physics in it."""

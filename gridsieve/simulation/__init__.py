@@ -1,0 +1,1 @@
+"""Labelled alarm days from a circuit model."""

@@ -1,0 +1,1 @@
+"""The runners that feed the stages."""

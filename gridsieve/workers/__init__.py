@@ -1,0 +1,1 @@
+"""The stages, as batch steps with no I/O and no clock."""
