@@ -1,1 +1,25 @@
-"""The command line."""
+"""The command line. Each command lives in a module of its name, imported only when it runs."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from gridsieve.cli.arguments import build_parser
+from gridsieve.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. Returns 0, 2 for bad input, or 130 when interrupted."""
+    args = build_parser().parse_args(argv)
+    from gridsieve.config.settings import load_settings
+
+    try:
+        args.settings = load_settings(args.config)
+        import_module(f"gridsieve.cli.{args.command}").run(args)
+    except (InputError, OSError) as error:
+        print(f"gridsieve: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("gridsieve: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,58 @@
+"""Every command's arguments. Nothing heavy is imported here, so `--help` answers at once."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="gridsieve", description="One fault, one alarm, and never none.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.add_argument("--config", type=Path, metavar="FILE", help="settings, as TOML")
+        return added
+
+    def cleaning_options(added: ArgumentParser) -> None:
+        added.add_argument("--topology", type=Path, metavar="FILE", help="indicators and their buses")
+        added.add_argument("--model", type=Path, metavar="DIR", help="a model from `train cleaner`")
+
+    demo = command("demo", "Simulate an alarm day, clean it and score the result.")
+    demo.add_argument("--out", type=Path, default=Path("gridsieve-demo"), metavar="DIR")
+
+    replay = command("replay", "Clean recordings into one alarm for each fault.")
+    replay.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="files, folders or zip archives")
+    replay.add_argument("--out", type=Path, required=True, metavar="DIR")
+    cleaning_options(replay)
+
+    inspect = command("inspect", "Show what is understood of a COMTRADE file.")
+    inspect.add_argument("file", type=Path, metavar="FILE")
+    inspect.add_argument("--json", action="store_true", help="print JSON Lines")
+
+    simulate = command("simulate", "Write a labelled alarm day from a circuit model.")
+    simulate.add_argument("--out", type=Path, required=True, metavar="DIR")
+    simulate.add_argument("--seed", type=count, default=0, help="chooses the networks and the day")
+    simulate.add_argument("--faults", type=count, default=100, help="default 100")
+    simulate.add_argument("--disturbances", type=count, help="default half the faults")
+    simulate.add_argument("--junk", type=count, help="junk recordings; default 12 for each fault")
+
+    evaluate = command("evaluate", "Clean a labelled day and score the result.")
+    evaluate.add_argument("day", type=Path, metavar="DAY", help="a folder of recordings with labels.csv")
+    evaluate.add_argument("--labels", type=Path, metavar="FILE", help="default DAY/labels.csv")
+    evaluate.add_argument("--json", action="store_true", help="print JSON Lines")
+    cleaning_options(evaluate)
+
+    train = command("train", "Fit a model to your own archive.")
+    train.add_argument("model_kind", choices=["cleaner"])
+    train.add_argument("data", type=Path, metavar="DATA", help="a folder or zip archive of recordings")
+    train.add_argument("--out", type=Path, required=True, metavar="DIR")
+    train.add_argument("--labels", type=Path, metavar="FILE", help="default DATA/labels.csv, if it exists")
+    train.add_argument("--encoder", action="store_true", help="retrain the autoencoder too (needs torch)")
+    train.add_argument("--seed", type=count, default=0)
+    return parser
