@@ -1,0 +1,241 @@
+"""Tables as people save them: CSV in any separator and encoding, and Excel workbooks."""
+
+import csv
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from gridsieve.errors import InputError
+
+MAX_FILE_BYTES = 128 << 20
+MAX_UNPACKED_BYTES = 512 << 20
+MAX_ROWS = 1_048_576  # As many as a sheet of Excel holds.
+MAX_ROWS_ABOVE_HEADER = 100
+
+_SEPARATORS = ",;\t|，"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# Text that a spreadsheet would run is written behind an apostrophe. So is text that only looks as
+# if it had been, which lets the reader take exactly one apostrophe off again.
+_FORMULA = re.compile(r"['\s]*[=+\-@＝＋－＠]")
+
+_Records = Iterator[tuple[int, list[str]]]
+
+
+class Row(NamedTuple):
+    """A row, by the line number that an editor or a spreadsheet shows for it.
+
+    `cells` has every column that was asked for, without padding; an absent column's cell is "".
+    """
+
+    line: int
+    cells: dict[str, str]
+
+
+class _Header(NamedTuple):
+    """A row that may be the header, and the records that follow it."""
+
+    sheet: str
+    line: int
+    titles: list[str]
+    names: list[str | None]  # Our name for each title.
+    body: _Records
+
+    @property
+    def found(self) -> set[str]:
+        return {name for name in self.names if name}
+
+
+def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]) -> list[Row]:
+    """Read the rows under a table's header, skipping those with nothing in the wanted columns.
+
+    `columns` maps our name for a column to its other accepted spellings; letter case, spaces and
+    punctuation never matter. The header is the first row that has every `required` column.
+    """
+    data = _read_bytes(path)
+    spellings = {_plain(title): name for name, others in columns.items() for title in (*others, name)}
+    is_workbook = data.startswith((_ZIP, _OLD_EXCEL))
+    readings = _sheets(data, path) if is_workbook else _separated(decode_text(data, path), path)
+    headers = [_find_header(sheet, records, spellings, required) for sheet, records in readings]
+    header = _choose_header(headers, required, path)
+
+    places = [(name, place) for place, name in enumerate(header.names) if name]
+    width, blank = len(header.titles), dict.fromkeys(columns, "")
+    rows: list[Row] = []
+    for line, record in header.body:
+        if line > MAX_ROWS:
+            raise _too_long(path)
+        if len(record) < width:
+            record += [""] * (width - len(record))
+        elif len(record) > width and "".join(record[width:]).strip():
+            raise InputError(
+                f"{path}, row {line}: {len(record)} cells under a header of {width}; "
+                "put quotes around text that contains the separator"
+            )
+        cells = blank.copy()
+        for name, place in places:
+            cell = record[place].strip()
+            cells[name] = cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+        if cells != blank and record != header.titles:  # Joined exports repeat their header.
+            rows.append(Row(line, cells))
+    return rows
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write CSV that Excel opens as UTF-8 and in which no text is a formula. None is an empty cell.
+
+    Pass numbers as numbers: the text "-1" is guarded like any other that starts with a sign.
+    """
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        # Quoting all text keeps a cell whole where Excel's separator is the semicolon.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        csv.writer(file).writerow(map(_guarded, header))
+        writer.writerows(map(_guarded, row) for row in rows)
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """The text of a user's file, in whatever encoding it was saved, without its byte order mark."""
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
+    if encoding is None:
+        raise InputError(f"{path}: not a text file")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path}: cannot tell the text's encoding; save it as UTF-8") from None
+
+
+def _guarded(value: object) -> object:
+    if value is None or isinstance(value, int | float):
+        return value
+    text = str(value)
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def _plain(title: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", title).casefold()) or title
+
+
+def _too_long(path: Path) -> InputError:
+    return InputError(f"{path}: a table may have at most {MAX_ROWS:,} rows")
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the table: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: a table may be at most {MAX_FILE_BYTES >> 20} MB")
+    if not data:
+        raise InputError(f"{path}: the table is empty")
+    return data
+
+
+def _separated(text: str, path: Path) -> Iterator[tuple[str, _Records]]:
+    """One reading of the text for each separator that it may use."""
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
+        raise _too_long(path)
+    declared = _SEPARATOR_LINE.match(text)
+    data = text.encode()  # Shared by the readings, where each StringIO would hold a wide copy.
+    for separator in declared[1] if declared else _SEPARATORS:
+        if separator == "," or separator in text:
+            yield "", _records(data, separator, path)
+
+
+def _records(data: bytes, separator: str, path: Path) -> _Records:
+    ended = False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        yield from io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+        ended = True
+
+    # The strict dialect would also catch an open quote, but it refuses padding after a closed one.
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " ")
+    line = 1
+    try:
+        for record in reader:
+            if ended:
+                raise InputError(f"{path}, row {line}: a quotation mark is never closed")
+            yield line, record
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{path}, row {line}: a cell is too long, or its quotation mark is never closed"
+        ) from None
+
+
+def _sheets(data: bytes, path: Path) -> Iterator[tuple[str, _Records]]:
+    """One reading for each visible sheet of a workbook."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    try:
+        if data.startswith(_ZIP):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise InputError(
+                        f"{path}: a workbook may unpack to at most {MAX_UNPACKED_BYTES >> 20} MB"
+                    )
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for about in workbook.sheets_metadata:
+            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+                sheet = workbook.get_sheet_by_name(about.name)
+                if sheet.start is not None:
+                    rows = ([_cell_text(cell) for cell in row] for row in sheet.iter_rows())
+                    yield about.name, enumerate(rows, 1)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: not a workbook that can be read: {error}") from None
+
+
+def _cell_text(cell: object) -> str:
+    """A workbook's cell as it was typed: 1001 and not 1001.0, with dates in ISO order."""
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+    return str(cell)
+
+
+def _find_header(
+    sheet: str, records: _Records, spellings: Mapping[str, str], required: Collection[str]
+) -> _Header:
+    """The first row with every required column, or failing that the row that comes nearest."""
+    best = _Header(sheet, 0, [], [], records)
+    filled = ((line, record) for line, record in records if "".join(record).strip())
+    try:
+        for line, titles in islice(filled, MAX_ROWS_ABOVE_HEADER + 1):
+            header = _Header(sheet, line, titles, [spellings.get(_plain(title)) for title in titles], records)
+            if header.found and header.found.issuperset(required):
+                return header
+            if not best.line or len(header.found) > len(best.found):
+                best = header
+    except InputError:  # Quotes make no sense under the wrong separator.
+        pass
+    return best
+
+
+def _choose_header(headers: list[_Header], required: Collection[str], path: Path) -> _Header:
+    """The one reading, among sheets or separators, that holds the table."""
+    if not any(header.line for header in headers):
+        raise InputError(f"{path}: the table is empty, or a quotation mark is never closed")
+    complete = [header for header in headers if header.found and header.found.issuperset(required)]
+    best = max(complete or headers, key=lambda header: (len(header.found), len(header.titles)))
+    if not complete:
+        missing = ", ".join(repr(name) for name in required if name not in best.found)
+        seen = ", ".join(title.strip() for title in best.titles if title.strip())
+        raise InputError(f"{path}: no column {missing or 'that is known'}; row {best.line} has: {seen[:200]}")
+    if best.sheet and len(complete) > 1:
+        sheets = " and ".join(repr(header.sheet) for header in complete)
+        raise InputError(f"{path}: the sheets {sheets} each hold such a table; keep one, or hide the others")
+    for name in sorted(best.found):
+        if best.names.count(name) > 1:
+            same = (title for title, ours in zip(best.titles, best.names, strict=True) if ours == name)
+            titles = " and ".join(repr(title.strip()) for title in same)
+            raise InputError(f"{path}, row {best.line}: the columns {titles} each mean {name!r}; keep one")
+    return best
