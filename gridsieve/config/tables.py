@@ -5,24 +5,34 @@ import io
 import re
 import unicodedata
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gridsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 MAX_FILE_BYTES = 128 << 20
 MAX_UNPACKED_BYTES = 512 << 20
 MAX_ROWS = 1_048_576  # As many as a sheet of Excel holds.
 MAX_ROWS_ABOVE_HEADER = 100
+MAX_SHEET_CELLS = 20_000_000
 
 _SEPARATORS = ",;\t|，"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-# Text that a spreadsheet would run is written behind an apostrophe. So is text that only looks as
+_EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+# Text that a spreadsheet would run is written behind an apostrophe: at the start of a cell, and
+# wherever an Excel that splits on semicolons or tabs would start one. So is text that only looks as
 # if it had been, which lets the reader take exactly one apostrophe off again.
-_FORMULA = re.compile(r"['\s]*[=+\-@＝＋－＠]")
+_CELL_START = r"(?<![^;\t\r\n])"
+_FORMULA = r"""(?=(?:['"]|[^\S\t\r\n])*[=+\-@＝＋－＠])"""
+_NEEDS_GUARD = re.compile(_CELL_START + _FORMULA)
+_GUARD = re.compile(_CELL_START + "'" + _FORMULA)
 
 _Records = Iterator[tuple[int, list[str]]]
 
@@ -80,7 +90,7 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
         cells = blank.copy()
         for name, place in places:
             cell = record[place].strip()
-            cells[name] = cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+            cells[name] = _GUARD.sub("", cell) if "'" in cell else cell
         if cells != blank and record != header.titles:  # Joined exports repeat their header.
             rows.append(Row(line, cells))
     return rows
@@ -92,9 +102,8 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
     Pass numbers as numbers: the text "-1" is guarded like any other that starts with a sign.
     """
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-        # Quoting all text keeps a cell whole where Excel's separator is the semicolon.
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        csv.writer(file).writerow(map(_guarded, header))
+        writer = csv.writer(file)
+        writer.writerow(map(_guarded, header))
         writer.writerows(map(_guarded, row) for row in rows)
 
 
@@ -102,7 +111,7 @@ def decode_text(data: bytes, path: Path) -> str:
     """The text of a user's file, in whatever encoding it was saved, without its byte order mark."""
     import chardet
 
-    encoding = chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
+    encoding = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
     if encoding is None:
         raise InputError(f"{path}: not a text file")
     try:
@@ -114,8 +123,7 @@ def decode_text(data: bytes, path: Path) -> str:
 def _guarded(value: object) -> object:
     if value is None or isinstance(value, int | float):
         return value
-    text = str(value)
-    return "'" + text if _FORMULA.match(text) else text
+    return _NEEDS_GUARD.sub("'", str(value))
 
 
 def _plain(title: str) -> str:
@@ -179,20 +187,42 @@ def _sheets(data: bytes, path: Path) -> Iterator[tuple[str, _Records]]:
 
     try:
         if data.startswith(_ZIP):
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise InputError(
-                        f"{path}: a workbook may unpack to at most {MAX_UNPACKED_BYTES >> 20} MB"
-                    )
+            _check_workbook_size(data, path)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for about in workbook.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-                sheet = workbook.get_sheet_by_name(about.name)
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=True)
                 if sheet.start is not None:
-                    rows = ([_cell_text(cell) for cell in row] for row in sheet.iter_rows())
-                    yield about.name, enumerate(rows, 1)
-    except (CalamineError, zipfile.BadZipFile) as error:
+                    yield about.name, _sheet_records(sheet)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(f"{path}: not a workbook that can be read: {error}") from None
+
+
+def _check_workbook_size(data: bytes, path: Path) -> None:
+    """Refuse by what the workbook declares, since a sheet is loaded as one rectangle of cells."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise InputError(f"{path}: a workbook may unpack to at most {MAX_UNPACKED_BYTES >> 20} MB")
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                extent = _EXTENT.search(member.read(4096))
+            if extent:
+                width = sum((letter - 64) * 26**power for power, letter in enumerate(extent[1][::-1]))
+                if width * int(extent[2]) > MAX_SHEET_CELLS:
+                    raise InputError(
+                        f"{path}: a sheet may span at most {MAX_SHEET_CELLS:,} cells, "
+                        f"but one reaches {(extent[1] + extent[2]).decode()}"
+                    )
+
+
+def _sheet_records(sheet: "CalamineSheet") -> _Records:
+    """A sheet's rows as text. A cell merged down over several rows belongs to each of them."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    for line, row in enumerate(rows, 1):
+        yield line, [_cell_text(cell) for cell in row]
 
 
 def _cell_text(cell: object) -> str:

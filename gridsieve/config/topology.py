@@ -1,5 +1,6 @@
 """Where each indicator hangs: its substation, bus and feeder, and the next indicator upstream."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -116,7 +117,8 @@ class Topology:
             for column in COLUMNS:
                 if _key(getattr(earlier, column) or "") != _key(getattr(indicator, column) or ""):
                     raise InputError(
-                        f"row {row}: {indicator.device!r} is also in row {rows[device]}, with another {column}"
+                        f"row {row}: {indicator.device!r} is also in row {rows[device]}, "
+                        f"with another {column}"
                     )
             return
         self._indicators[device], rows[device] = indicator, row
@@ -163,7 +165,8 @@ class Topology:
 
 
 def _key(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    """A name without its case, padding or width: a Chinese keyboard types bus II in several ways."""
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\0", "").split()).casefold()
 
 
 def _bus_key(substation: str, bus: str) -> str:

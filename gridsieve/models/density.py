@@ -193,9 +193,11 @@ def _squared(rows: Floats, columns: Floats) -> Floats:
 def _weights(squared: Floats, dc: float, kernel: Kernel) -> Floats:
     """What each pair adds to rho. Overwrites `squared`."""
     if kernel == "cutoff":
-        return np.less(np.sqrt(squared, out=squared), dc, out=squared)
-    squared *= -1 / max(dc * dc, 1e-300)
-    return np.exp(squared, out=squared)
+        np.less(np.sqrt(squared, out=squared), dc, out=squared)
+    else:
+        squared *= -1 / max(dc * dc, 1e-300)
+        np.exp(squared, out=squared)
+    return squared
 
 
 def _density_among(squared: Floats, dc: float, kernel: Kernel) -> Floats:
