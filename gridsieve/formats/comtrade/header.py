@@ -1,0 +1,248 @@
+"""Parses the .cfg: what was recorded, when, and how the data is laid out."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from gridsieve.errors import InputError
+from gridsieve.formats.comtrade import limits
+from gridsieve.formats.comtrade.clock import counts_nanoseconds, parse_clock, parse_offset
+
+ENCODINGS = ("ASCII", "BINARY", "BINARY32", "FLOAT32")
+_COUNTS = re.compile(r"\d{1,12}\s*,\s*(\d{1,12})\s*A?\s*(?:,\s*(\d{1,12})\s*D?)?", re.I)
+_LARGEST_SCALE = 1e25
+
+
+class Channel(NamedTuple):
+    """An analog channel. Its values times `to_primary` are on the primary side, in `unit`."""
+
+    name: str
+    phase: str
+    circuit: str
+    unit: str
+    to_primary: float = 1.0
+
+
+class Segment(NamedTuple):
+    """A stretch at one sampling rate, up to sample number `end`. A rate of 0 defers to the timestamps."""
+
+    rate_hz: float
+    end: int
+
+
+@dataclass(slots=True)
+class Header:
+    station: str
+    device: str
+    revision: int
+    channels: tuple[Channel, ...]
+    gains: list[float]
+    offsets: list[float]
+    status_count: int
+    frequency_hz: float  # 0 when not stated
+    segments: tuple[Segment, ...]
+    start_us: int
+    trigger_us: int
+    utc_offset_s: int | None
+    encoding: str
+    tick_s: float  # of the data's timestamps; 0 when they are not needed
+    notes: list[str]
+
+
+def parse_header(cfg: bytes) -> Header:
+    lines = _lines(cfg)
+    if len(lines) < 2:
+        raise InputError("the header is truncated after its first line" if lines else "the header is empty")
+    if _COUNTS.fullmatch(lines[0]) and not _COUNTS.fullmatch(lines[1]):
+        lines.insert(0, "")  # station and device were both blank
+    station, device, revision = _identity(lines[0])
+    analog_count, status_count = _channel_counts(lines[1])
+    tail = lines[2 + analog_count + status_count :]
+    if not tail:
+        raise InputError(f"the header is truncated: it declares {analog_count + status_count} channels")
+    channels, gains, offsets = _analog_channels(lines[2 : 2 + analog_count])
+
+    at = _find_encoding(tail)
+    # The two clock lines come before the encoding, unless an unset clock left them blank.
+    first_clock = at
+    while first_clock > max(at - 2, 0) and not _is_numeric(tail[first_clock - 1]):
+        first_clock -= 1
+    start, trigger, *_ = *tail[first_clock:at], "", ""
+    frequency_hz, segments = _sampling(tuple(tail[:first_clock]))
+    check_size(segments[-1].end, analog_count, "the header claims")
+    multiplier, offset, *_ = *tail[at + 1 : at + 3], "", ""
+
+    notes: list[str] = []
+    utc_offset_s = parse_offset(offset) if revision == 2013 else None
+    start_us = _instant(start, "start", revision, utc_offset_s, notes)
+    trigger_us = _instant(trigger, "trigger", revision, utc_offset_s, notes)
+    tick_s = 0.0
+    if not min(segments).rate_hz:
+        tick_s = _positive(multiplier, 1.0) * (1e-9 if counts_nanoseconds(start) else 1e-6)
+    return Header(
+        station,
+        device,
+        revision,
+        channels,
+        gains,
+        offsets,
+        status_count,
+        frequency_hz,
+        segments,
+        start_us,
+        trigger_us,
+        utc_offset_s,
+        tail[at].upper(),
+        tick_s,
+        notes,
+    )
+
+
+def check_size(samples: int, analog_count: int, claim: str) -> None:
+    most = min(limits.MAX_SAMPLES, limits.MAX_VALUES // max(analog_count, 1))
+    if samples > most:
+        raise InputError(f"{claim} {samples:,} samples; the limit for {analog_count} channels is {most:,}")
+
+
+def _lines(cfg: bytes) -> list[str]:
+    """The lines that hold anything, without padding or empty last fields."""
+    if len(cfg) > limits.MAX_HEADER_BYTES:
+        raise InputError(f"the header has {len(cfg):,} bytes; the limit is {limits.MAX_HEADER_BYTES:,}")
+    encoding = "ascii"
+    if not cfg.isascii():
+        # Numbers say nothing of the encoding, and without them a fleet's headers repeat.
+        words = [field for field in cfg.replace(b"\n", b",").split(b",") if not field.isascii()]
+        encoding = _detect_encoding(b" ".join(words)[:4096])
+    text = cfg.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+    return [kept for line in text.split("\n") if (kept := line.rstrip(" \t,\x1a\0").lstrip())]
+
+
+@lru_cache(maxsize=4096)
+def _detect_encoding(words: bytes) -> str:
+    import chardet  # slow to import, and most headers are ASCII
+
+    return chardet.detect(words)["encoding"] or "utf-8"
+
+
+def _identity(line: str) -> tuple[str, str, int]:
+    fields = line.split(",")
+    year = fields[-1].strip()
+    revision = 1991
+    if len(fields) > 2 and len(year) == 4 and year.isdecimal():
+        revision = 2013 if int(year) >= 2013 else 1999 if int(year) > 1991 else 1991
+        fields.pop()
+    device = fields.pop() if len(fields) > 1 else ""
+    return ",".join(fields).strip(), device.strip(), revision
+
+
+@lru_cache(maxsize=64)
+def _channel_counts(line: str) -> tuple[int, int]:
+    match = _COUNTS.fullmatch(line)
+    if match is None:
+        raise InputError(f"not a COMTRADE header: line 2 should read like '8,6A,2D', not {line[:40]!r}")
+    analog, status = int(match[1]), int(match[2] or 0)
+    if analog > limits.MAX_ANALOG_CHANNELS or status > limits.MAX_STATUS_CHANNELS:
+        raise InputError(
+            f"the header claims {analog:,} analog and {status:,} status channels; "
+            f"the limits are {limits.MAX_ANALOG_CHANNELS:,} and {limits.MAX_STATUS_CHANNELS:,}"
+        )
+    return analog, status
+
+
+def _analog_channels(lines: list[str]) -> tuple[tuple[Channel, ...], list[float], list[float]]:
+    channels, gains, offsets = [], [], []
+    for line in lines:
+        fields = line.split(",")
+        try:
+            if len(fields) not in (10, 13):
+                fields = _mend(fields)
+            gain, offset = float(fields[5]), float(fields[6].strip() or 0)
+            if not abs(gain) + abs(offset) < _LARGEST_SCALE:
+                raise ValueError
+        except ValueError:
+            raise InputError(
+                f"analog channel {len(channels) + 1} should read 'n,name,phase,circuit,unit,a,b,...' "
+                f"with numbers for a and b, written with decimal points, not {line[:80]!r}"
+            ) from None
+        channels.append(_channel(*fields[1:5], *fields[10:13]))
+        gains.append(gain)
+        offsets.append(offset)
+    return tuple(channels), gains, offsets
+
+
+def _mend(fields: list[str]) -> list[str]:
+    """Fields of a line that was cut short or has commas in its name. Decimal commas are refused."""
+    extra = len(fields) - 13
+    if extra > 0 and not _is_numeric(fields[4 + extra] or "no unit"):
+        return [fields[0], ",".join(fields[1 : 2 + extra]), *fields[2 + extra :]]
+    if extra > 0 or len(fields) < 6 or (len(fields) > 10 and float(fields[5]) == 0):
+        raise ValueError
+    return [*fields, ""]
+
+
+@lru_cache(maxsize=8192)
+def _channel(
+    name: str, phase: str, circuit: str, unit: str, primary: str = "", secondary: str = "", side: str = ""
+) -> Channel:
+    ratio = _positive(primary, 1.0) / _positive(secondary, 1.0) if side.strip() in ("S", "s") else 1.0
+    return Channel(name.strip(), phase.strip(), circuit.strip(), unit.strip(), ratio)
+
+
+def _find_encoding(tail: list[str]) -> int:
+    for at, line in enumerate(tail):
+        if line.upper() in ENCODINGS:
+            return at
+    raise InputError(f"the header is truncated or names no known data type ({', '.join(ENCODINGS)})")
+
+
+@lru_cache(maxsize=256)
+def _sampling(lines: tuple[str, ...]) -> tuple[float, tuple[Segment, ...]]:
+    """The line frequency and the segments, from the lines between the channels and the clocks."""
+    single = next((at for at, line in enumerate(lines) if "," in line), len(lines))
+    try:
+        if single not in (1, 2) or len(lines) - single > limits.MAX_RATES:
+            raise ValueError
+        segments = [_segment(line) for line in lines[single:]] or [Segment(0.0, 0)]
+        if int(float(lines[single - 1])) not in (0, len(segments)):
+            raise ValueError
+    except (ValueError, OverflowError):
+        raise InputError(
+            "after its channels the header should give the line frequency, the number of sampling rates "
+            f"and a 'rate,last sample' line for each, not {' / '.join(lines[:4])[:80]!r}"
+        ) from None
+    ends = [segment.end for segment in segments]
+    if ends != sorted(ends):  # each segment's length was written in place of its end
+        segments = [Segment(rate_hz, sum(ends[: at + 1])) for at, (rate_hz, _) in enumerate(segments)]
+    frequency_hz = _positive(lines[0], 0.0) if single == 2 else 0.0
+    return frequency_hz if 10 <= frequency_hz <= 1000 else 0.0, tuple(segments)
+
+
+def _segment(line: str) -> Segment:
+    rate, end = line.split(",")
+    segment = Segment(float(rate.strip() or 0), int(float(end)))
+    if segment.end < 0 or not (segment.rate_hz == 0 or 1e-6 < segment.rate_hz < 1e9):
+        raise ValueError
+    return segment
+
+
+def _instant(line: str, what: str, revision: int, utc_offset_s: int | None, notes: list[str]) -> int:
+    time_us = parse_clock(line, month_first=revision == 1991)
+    if not time_us:
+        notes.append(f"the {what} time is not set or cannot be read ({line[:40]!r})")
+        return 0
+    return time_us - (utc_offset_s or 0) * 10**6
+
+
+def _is_numeric(text: str) -> bool:
+    """Whether this is one or two plain numbers, as opposed to a date or a word."""
+    return not text.strip("0123456789.,+-eE \t") and text.count(".") < 3 and "-" not in text[1:5]
+
+
+def _positive(text: str, default: float) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        return default
+    return number if math.isfinite(number) and 1e-12 < number < 1e12 else default

@@ -1,0 +1,9 @@
+"""The largest recording that is read. Anything beyond these is refused before memory is spent on it."""
+
+MAX_HEADER_BYTES = 2**20
+MAX_FILE_BYTES = 128 * 2**20
+MAX_ANALOG_CHANNELS = 1_000
+MAX_STATUS_CHANNELS = 10_000
+MAX_RATES = 999
+MAX_SAMPLES = 5_000_000
+MAX_VALUES = 50_000_000  # samples times analog channels

@@ -1,0 +1,274 @@
+"""Finds the recordings in files, folders and zip archives, and fetches their bytes.
+
+Paths are plain strings here, since `pathlib` would cost more than reading a recording does.
+"""
+
+import os
+import stat
+import struct
+import time
+import zipfile
+import zlib
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from gridsieve.errors import InputError
+from gridsieve.formats.comtrade import Recording, read_cff, read_pair, to_cff
+from gridsieve.formats.comtrade.limits import MAX_FILE_BYTES
+
+# Sample numbers and timestamps keep even a silent recording far from this.
+MAX_COMPRESSION_RATIO = 500
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+_SUFFIXES = (".cfg", ".dat", ".cff", ".zip")
+
+
+class Member(NamedTuple):
+    """Where a file lies in a zip archive, so that a worker need not read the archive's index again."""
+
+    offset: int
+    packed_bytes: int
+    size_bytes: int
+    crc: int
+    method: int
+    encrypted: bool
+    modified_us: int
+
+
+class Source(NamedTuple):
+    """One input: a .cff, a .cfg with its .dat, or something that should have been and has a `problem`."""
+
+    name: str
+    files: tuple[str | Member, ...]
+    archive: str | None = None
+    problem: str | None = None
+
+
+class Upload(NamedTuple):
+    """A source's bytes: one item for a .cff, two for a pair."""
+
+    name: str
+    received_us: int
+    contents: tuple[bytes, ...]
+    problem: str | None = None
+
+    def recording(self) -> Recording:
+        """Raises InputError with the cause if the source cannot be read."""
+        if self.problem:
+            raise InputError(self.problem)
+        return read_pair(*self.contents) if len(self.contents) == 2 else read_cff(*self.contents)
+
+    def cff(self) -> bytes:
+        """The source as one .cff. Raises InputError with the cause if its bytes could not be had."""
+        if self.problem:
+            raise InputError(self.problem)
+        return to_cff(*self.contents) if len(self.contents) == 2 else self.contents[0]
+
+
+def find_sources(paths: Sequence[Path]) -> list[Source]:
+    """Every recording under the paths, once each, sorted by name."""
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+    beside = cache(_sources_by_file)
+    found: dict[object, tuple[Path, Source]] = {}
+    for path in sorted(set(paths), key=lambda path: (path.resolve(), path)):
+        if path.is_dir():
+            sources, origin = _walk(str(path.resolve())), path
+        elif path.suffix.lower() == ".zip":
+            sources, origin = _in_archive(str(path.resolve()), "", path.name), path
+        else:
+            sources, origin = iter(beside(path.parent).get(path.name, [])), path.parent
+        for source in sources:
+            found.setdefault((source.archive, source.files), (origin, source))
+    return _named_uniquely(list(found.values()))
+
+
+def read_sources(sources: Iterable[Source]) -> Iterator[Upload]:
+    """The bytes of each source, in order. One that cannot be read still gives an Upload."""
+    with ExitStack() as stack:
+        archive: BinaryIO | None = None
+        for source in sources:
+            contents, received_us, problem = [], 0, source.problem
+            try:
+                for file in source.files:
+                    if isinstance(file, str):
+                        content, modified_us = _read_file(file, wanted=not problem)
+                    elif problem or not source.archive:
+                        content, modified_us = b"", file.modified_us
+                    else:
+                        if archive is None or archive.name != source.archive:
+                            stack.close()
+                            archive = None
+                            archive = stack.enter_context(Path(source.archive).open("rb"))
+                        content, modified_us = _read_member(archive, file), file.modified_us
+                    contents.append(content)
+                    received_us = max(received_us, modified_us)
+            except InputError as error:
+                problem = problem or str(error)
+            except OSError as error:
+                problem = problem or f"it cannot be read: {error.strerror}"
+            yield Upload(source.name, received_us, () if problem else tuple(contents), problem)
+
+
+def _walk(root: str) -> Iterator[Source]:
+    """Links to folders are followed last, and no folder is entered twice."""
+    pending, seen = deque([(root, "")]), set()
+    while pending:
+        folder, prefix = pending.popleft()
+        if folder in seen:
+            continue
+        seen.add(folder)
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            yield Source(prefix or ".", (folder,), problem=f"the folder cannot be read: {error.strerror}")
+            continue
+        files: list[tuple[str, str | Member]] = []
+        for entry in entries:
+            name = prefix + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                pending.appendleft((entry.path, name + "/"))
+            elif entry.is_symlink() and os.path.isdir(entry.path):  # noqa: PTH112
+                pending.append((os.path.realpath(entry.path), name + "/"))
+            elif _suffix(name) == ".zip":
+                yield from _in_archive(entry.path, name + "/", name)
+            else:
+                files.append((name, entry.path))
+        yield from _paired(files, None)
+
+
+def _sources_by_file(folder: Path) -> dict[str, list[Source]]:
+    """The sources that each file of a folder is part of, for files that are given one by one."""
+    by_file: dict[str, list[Source]] = {}
+    with os.scandir(folder.resolve()) as listing:
+        files = sorted((entry.name, entry.path) for entry in listing)
+    for source in _paired(files, None):
+        for file in source.files:
+            by_file.setdefault(Path(str(file)).name, []).append(source)
+    return by_file
+
+
+def _in_archive(path: str, prefix: str, name: str) -> Iterator[Source]:
+    try:
+        if not Path(path).is_file():
+            raise zipfile.BadZipFile("it is not a regular file")
+        with zipfile.ZipFile(path) as archive:
+            listing = archive.infolist()
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError, struct.error) as error:
+        yield Source(name, (path,), problem=f"the zip archive is corrupt or truncated: {error}")
+        return
+    modified_us = cache(lambda moment: int(time.mktime((*moment, 0, 0, -1))) * 10**6)
+    files = [
+        (
+            prefix + info.filename.replace("\\", "/"),
+            Member(
+                info.header_offset,
+                info.compress_size,
+                info.file_size,
+                info.CRC,
+                info.compress_type,
+                bool(info.flag_bits & 1),
+                modified_us(info.date_time),
+            ),
+        )
+        for info in listing
+    ]
+    yield from _paired(sorted(files), path)
+
+
+def _suffix(name: str) -> str | None:
+    suffix = name[-4:].lower()
+    return suffix if suffix in _SUFFIXES and not name.rpartition("/")[2].startswith("._") else None
+
+
+def _paired(files: Sequence[tuple[str, str | Member]], archive: str | None) -> Iterator[Source]:
+    """A .cfg takes the .dat of exactly its name, or else one that differs in letter case."""
+    by_suffix: dict[str | None, list[tuple[str, str | Member]]] = {key: [] for key in (*_SUFFIXES, None)}
+    for named in files:
+        by_suffix[_suffix(named[0])].append(named)
+    exact = {name[:-4]: file for name, file in by_suffix[".dat"]}
+    claimed = {name[:-4] for name, _ in by_suffix[".cfg"]}
+    loose = {stem.casefold(): file for stem, file in exact.items() if stem not in claimed}
+    used = set()
+    for name, file in by_suffix[".cfg"]:
+        if dat := exact.get(name[:-4]) or loose.get(name[:-4].casefold()):
+            used.add(dat)
+            yield Source(name, (file, dat), archive)
+        else:
+            yield Source(name, (file,), archive, "unpaired: the .cfg has no .dat beside it")
+    for name, file in by_suffix[".dat"]:
+        if file not in used:
+            yield Source(name, (file,), archive, "unpaired: the .dat has no .cfg beside it")
+    for name, file in by_suffix[".cff"]:
+        yield Source(name, (file,), archive)
+    for name, file in by_suffix[".zip"]:
+        yield Source(name, (file,), archive, "it is a zip archive inside another; unpack the outer one")
+
+
+def _named_uniquely(found: list[tuple[Path, Source]]) -> list[Source]:
+    """A name that two PATHs share gets its PATH in front; one that is still shared gets a number."""
+    first_origin: dict[str, Path] = {}
+    shared = {each.name for origin, each in found if first_origin.setdefault(each.name, origin) != origin}
+    taken: Counter[str] = Counter()
+    sources = []
+    for origin, source in found:
+        name = (origin / source.name.lstrip("/")).as_posix() if source.name in shared else source.name
+        if not name.isascii():
+            name = name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+        taken[name] += 1
+        if taken[name] > 1:
+            name = f"{name}#{taken[name]}"
+        sources.append(source if name == source.name else source._replace(name=name))
+    return sorted(sources, key=lambda source: source.name)
+
+
+def _check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_FILE_BYTES:
+        raise InputError(f"it is too large: {size_bytes:,} bytes, where the limit is {MAX_FILE_BYTES:,}")
+
+
+def _read_file(path: str, wanted: bool) -> tuple[bytes, int]:
+    # Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError("it is not a regular file")
+        _check_size(status.st_size)
+        content = b""
+        while wanted and len(content) < status.st_size:
+            if not (part := os.read(descriptor, status.st_size - len(content))):
+                break
+            content += part
+        return content, status.st_mtime_ns // 1000
+    finally:
+        os.close(descriptor)
+
+
+def _read_member(archive: BinaryIO, member: Member) -> bytes:
+    _check_size(max(member.size_bytes, member.packed_bytes))
+    if member.size_bytes > max(2**20, MAX_COMPRESSION_RATIO * member.packed_bytes):
+        raise InputError(
+            f"refused as a zip bomb: {member.packed_bytes:,} bytes unpack to {member.size_bytes:,}"
+        )
+    if member.encrypted:
+        raise InputError("it is encrypted in its zip archive")
+    if member.method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError("its zip archive is packed with a method other than Deflate; unpack it first")
+    try:
+        archive.seek(member.offset)
+        signature, name_bytes, extra_bytes = _LOCAL_HEADER.unpack(archive.read(_LOCAL_HEADER.size))
+        archive.seek(name_bytes + extra_bytes, os.SEEK_CUR)
+        content = archive.read(member.packed_bytes)
+        if member.method == zipfile.ZIP_DEFLATED:
+            content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(content, member.size_bytes + 1)
+    except (struct.error, zlib.error, ValueError, OverflowError) as error:
+        raise InputError(f"it is corrupt in its zip archive: {error}") from None
+    if signature != b"PK\3\4" or len(content) != member.size_bytes or zlib.crc32(content) != member.crc:
+        raise InputError("it is corrupt in its zip archive: the checksum does not match")
+    return content
