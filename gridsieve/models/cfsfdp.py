@@ -23,6 +23,9 @@ from gridsieve.models.density import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# Chance bumps within one Gaussian cluster make gamma fall by a factor of 2 or so.
+_CLEAR_FALL = 3.0
+
 
 class CFSFDP(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Clustering by fast search and find of density peaks.
@@ -36,7 +39,7 @@ class CFSFDP(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     n_clusters : int, optional
         Take this many peaks, by largest gamma = rho * delta. With neither this nor a threshold,
-        the peaks are the points before the steepest fall in gamma.
+        the peaks are the points before the steepest fall in gamma, if it falls threefold.
     kernel : {"gaussian", "cutoff"}
         Rho is the sum of exp(-(d/dc)^2) over the other points, or the count of those with d < dc.
     dc : float, optional
@@ -165,4 +168,6 @@ class CFSFDP(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             return ranking[:1]
         # Falls among ordinary points mean nothing, however steep, so gamma is floored at its mean.
         leading = np.maximum(gamma[ranking[: 2 * math.isqrt(len(gamma)) + 1]], gamma.mean())
-        return ranking[: (leading[:-1] / leading[1:]).argmax() + 1]
+        count = (leading[:-1] / leading[1:]).argmax() + 1
+        is_clear = gamma[ranking[count - 1]] >= _CLEAR_FALL * gamma[ranking[count]]
+        return ranking[: count if is_clear else 1]

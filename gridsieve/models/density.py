@@ -4,7 +4,7 @@ A few points are handled in one piece. More are sorted into small boxes, and onl
 to matter are compared, so memory grows with n and never with n by n. Distances are Euclidean and
 come from differences, not dot products: identical points are exactly 0 apart.
 
-The cleaner calls this on thousands of tiny groups, so it imports nothing but numpy and leaves it
+The cleaner calls this on thousands of tiny groups, so it imports only numpy up front and leaves it
 to the caller to pass finite points of shape (n, features).
 """
 
@@ -21,6 +21,7 @@ Kernel = Literal["gaussian", "cutoff"]
 
 _BOX_POINTS = 128
 _BLOCK_PAIRS = 32_768  # A block and its scratch copy stay in the processor's cache.
+_SCIPY_POINTS = 4_000  # From here on, its quicker distances repay the import.
 _SAMPLED_PAIRS = 1_000_000
 # In units of dc: where a Gaussian term is lost in rounding beside 1, and where it underflows.
 _NEAR, _FAR = 6.0, 27.3
@@ -64,7 +65,7 @@ def nearest_denser(points: ArrayLike, rho: ArrayLike) -> tuple[Floats, Indices]:
     axes = _by_axis(points).take(order, axis=1)  # From here on, a lower index is denser.
     if count <= _BOX_POINTS:
         ranks = np.arange(count)
-        least, nearest = _nearest_earlier(axes, axes, ranks, ranks)
+        least, nearest = _nearest_earlier(_squared(axes, axes), ranks, ranks)
     else:
         least, nearest = _search_outwards(_Boxes(axes))
     least[0] = least[1:].max()
@@ -128,6 +129,7 @@ class _Boxes:
 
     def __init__(self, axes: Floats) -> None:
         self.axes = axes
+        self.squared = _squared if axes.shape[1] < _SCIPY_POINTS else _squared_by_scipy
         self.members: list[Indices] = []
         pending = [np.arange(axes.shape[1])]
         while pending:
@@ -152,7 +154,7 @@ class _Boxes:
         step = max(1, _BLOCK_PAIRS // (len(rows) * len(self.members[0])))
         for start in range(0, len(boxes), step):
             columns = np.concatenate([self.members[box] for box in boxes[start : start + step]])
-            yield rows, columns, _squared(here, self.axes.take(columns, axis=1))
+            yield rows, columns, self.squared(here, self.axes.take(columns, axis=1))
 
     def pairs_across(self, reach: float) -> Iterator[tuple[Indices, Indices, Floats]]:
         """Blocks that hold, once each, all pairs within `reach` whose points are in different boxes."""
@@ -180,14 +182,19 @@ def _squared(rows: Floats, columns: Floats) -> Floats:
     """Squared distances between two sets of points, summed in the same order whatever their size."""
     if rows.size * columns.shape[1] <= _BLOCK_PAIRS:
         offsets = rows[:, :, None] - columns[:, None, :]
-        total: Floats = np.square(offsets, out=offsets).sum(axis=0)
-        return total
-    total = np.subtract.outer(rows[0], columns[0])
+        return np.asarray(np.square(offsets, out=offsets).sum(axis=0))
+    total: Floats = np.subtract.outer(rows[0], columns[0])
     np.square(total, out=total)
     scratch = np.empty_like(total)
     for here, there in zip(rows[1:], columns[1:], strict=True):
         total += np.square(np.subtract.outer(here, there, out=scratch), out=scratch)
     return total
+
+
+def _squared_by_scipy(rows: Floats, columns: Floats) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    return np.asarray(cdist(rows.T.copy(), columns.T.copy(), "sqeuclidean"))
 
 
 def _weights(squared: Floats, dc: float, kernel: Kernel) -> Floats:
@@ -223,9 +230,8 @@ def _add_far_tails(rho: Floats, boxes: _Boxes, dc: float) -> None:
                 rho[faint] += _weights(squared, dc, "gaussian").sum(axis=1)
 
 
-def _nearest_earlier(here: Floats, there: Floats, rows: Indices, columns: Indices) -> tuple[Floats, Indices]:
+def _nearest_earlier(squared: Floats, rows: Indices, columns: Indices) -> tuple[Floats, Indices]:
     """For each row, the least squared distance to a column of lower index, and the first such column."""
-    squared = _squared(here, there)
     squared[rows[:, None] <= columns] = np.inf
     nearest = squared.argmin(axis=1)
     return squared[np.arange(len(rows)), nearest], columns[nearest]
@@ -244,7 +250,8 @@ def _search_outwards(boxes: _Boxes) -> tuple[Floats, Indices]:
             step = min(16, _BLOCK_PAIRS // (len(rows) * _BOX_POINTS))
             columns = np.sort(np.concatenate([boxes.members[other] for other in queue[:step]]))
             queue = queue[step:]
-            found, at = _nearest_earlier(axes.take(rows, axis=1), axes.take(columns, axis=1), rows, columns)
+            squared = boxes.squared(axes.take(rows, axis=1), axes.take(columns, axis=1))
+            found, at = _nearest_earlier(squared, rows, columns)
             better = (found < least[rows]) | ((found == least[rows]) & (at < nearest[rows]))
             least[rows[better]], nearest[rows[better]] = found[better], at[better]
     return least, nearest
