@@ -13,7 +13,7 @@ from gridsieve.simulation.junk import spoil
 from gridsieve.simulation.plan import DAY_S, BusPlan
 from gridsieve.simulation.recording import SimulatedRecording
 
-_SINGLE_DEVICE_SHARE = 0.08  # Weak faults that only one device can hear bring it to about a tenth.
+_SINGLE_DEVICE_SHARE = 0.09  # Weak faults that only one device can hear bring it to about a tenth.
 _FLAW_SHARE = 0.05
 _CHATTER_SHARE = 0.025
 # A sustained arc is recorded again only once it has burnt for this many cycles.
@@ -66,9 +66,12 @@ class BusDay:
         while True:
             fault = draw_fault(network, rng) if unlike is None else self._draw_unlike(unlike)
             trace = self._grid.strike(fault, rng)
-            if triggers := self._triggers(trace):
+            triggers = self._triggers(trace)
+            # Outside the part that goes dead, a loss of supply is no more than load switched off.
+            affected = network.below(fault.section if fault.kind == "supply_lost" else None)
+            if witnesses := [at for at in triggers if at in affected]:
                 break
-        lone = pick(rng, list(triggers)) if single else None
+        lone = pick(rng, witnesses) if single else None
         path = [] if fault.section is None else network.path(fault.section)
         recordings: list[SimulatedRecording] = []
         worst, persistence = fault, PERSISTENCES[0]

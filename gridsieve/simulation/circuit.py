@@ -44,14 +44,20 @@ class Switch:
 
 
 def add_series_branch(
-    switch: Switch, node: Slots, ports: Array, slots: Slots, ohm: ArrayLike, henry: float, farad: float = 0
+    switch: Switch,
+    node: Slots,
+    ports: Array,
+    slots: Slots,
+    ohm: float | Array,
+    henry: float,
+    farad: float = 0,
 ) -> None:
     """A resistor, an inductor and perhaps a capacitor in series across each row of `ports`."""
     count = len(ports)
     currents, unit = slots[:count], np.eye(count)
     switch.add(node, currents, -ports.T)
     switch.add(currents, node, ports / henry)
-    switch.add(currents, currents, -(unit * ohm if np.ndim(ohm) == 0 else np.asarray(ohm)) / henry)
+    switch.add(currents, currents, -np.dot(unit, ohm) / henry)
     if farad:
         voltages = slots[count : 2 * count]
         switch.add(currents, voltages, -unit / henry)
@@ -77,7 +83,7 @@ def _three_phase(phasor: complex, order: int) -> Array:
 
 
 def _sequence(positive: float, zero: float) -> Array:
-    return positive * np.eye(3) + (zero - positive) * _COMMON
+    return np.asarray(positive * np.eye(3) + (zero - positive) * _COMMON)
 
 
 class Circuit:
@@ -209,7 +215,7 @@ class Circuit:
         if load.capacitor_var:
             ohm, tuning = LINE_V**2 / load.capacitor_var, load.capacitor_tuning
             henry, farad = ohm / tuning**2 / self.omega, 1 / (ohm * self.omega)
-            add_series_branch(plant, node, CLARKE, self._capacitors[at], ohm / tuning / 6, henry, farad)
+            add_series_branch(plant, node, CLARKE, self._capacitors[at], ohm / tuning / 8, henry, farad)
 
     def _add_harmonics(self, switch: Switch, node: Slots, load: Load, direction: int) -> None:
         peak_a = direction * load.apparent_va / (1.5 * PHASE_PEAK_V)

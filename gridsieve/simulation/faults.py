@@ -62,7 +62,7 @@ def draw_fault(
     if variety == "earth_resistive":
         ohm = log_uniform(rng, 20, 1000)
     elif variety == "earth_arcing":
-        ohm = log_uniform(rng, 2, 60)
+        ohm = log_uniform(rng, 1, 40)
         arc = Arc(
             voltage=log_uniform(rng, 0.01, 0.12),
             burn_cycles=log_uniform(rng, 0.005, 0.3),
@@ -70,8 +70,8 @@ def draw_fault(
             pause_cycles=log_uniform(rng, 0.1, 1.2),
         )
     elif variety == "phase_arc":
-        ohm = log_uniform(rng, 1, 40)
-        arc = Arc(rng.uniform(0.05, 0.6), log_uniform(rng, 0.01, 0.1), rng.uniform(0.65, 0.85), 0.4)
+        ohm = log_uniform(rng, 0.5, 25)
+        arc = Arc(rng.uniform(0.05, 0.5), log_uniform(rng, 0.01, 0.1), rng.uniform(0.65, 0.85), 0.4)
     # An earth fault draws enough to trip only through a resistor.
     trips = persistence == "permanent" and (not earth or (network.earthing == "resistor" and ohm < 30))
     trip_cycles = rng.uniform(1.5, 7) if trips and rng.random() < (0.3 if earth else 0.65) else None

@@ -56,7 +56,8 @@ class _Frame:
         count = int(self.rng.integers(2, 9)) if self.rng.random() < again else 1
         cycles = log_uniform(self.rng, shortest, longest)
         gap_cycles = log_uniform(self.rng, 0.15, 3)
-        spans, start = [], self.start
+        spans: list[slice] = []
+        start = self.start
         while len(spans) < count and start < self.length:
             stop = min(self.length, start + max(1, round(cycles * self.rng.uniform(0.6, 1.4) * self.cycle)))
             spans.append(slice(start, stop))

@@ -77,29 +77,31 @@ def draw_network(
 ) -> Network:
     """A bus with three to six branched feeders."""
     earthing = earthing or weighted(rng, _EARTHING_SHARES)
-    cable_share = {"isolated": 0.12, "coil": 0.35, "resistor": 0.6}[earthing] * rng.uniform(0.5, 1.4)
+    cable_share = {"isolated": 0.15, "coil": 0.4, "resistor": 0.55}[earthing] * rng.uniform(0.5, 1.4)
     feeders = int(rng.integers(3, 7))
     sections: list[Section] = []
     for feeder in range(feeders):
         head, count = len(sections), int(rng.integers(2, 6 if feeders < 5 else 4))
         feeder_va = log_uniform(rng, 0.5e6, 3.5e6)
         motor_at = int(rng.integers(count)) if rng.random() < 0.6 else None
-        capacitor_at = int(rng.integers(count)) if rng.random() < 0.8 else None
+        capacitor_at = int(rng.integers(1, count)) if rng.random() < 0.9 else None
         for place, share in enumerate(rng.dirichlet(np.full(count, 4.0))):
             parent = head + max(0, place - pick(rng, (1, 1, 2))) if place else None
             load = _draw_load(
                 rng,
                 feeder_va * share,
                 motor_va=feeder_va * rng.uniform(0.1, 0.5) if place == motor_at else 0.0,
-                capacitor_var=feeder_va * rng.uniform(0.08, 0.3) if place == capacitor_at else 0.0,
+                capacitor_var=feeder_va * rng.uniform(0.1, 0.45) if place == capacitor_at else 0.0,
             )
-            sections.append(_draw_section(rng, feeder, parent, rng.random() < cable_share, load))
+            cable = rng.random() < cable_share
+            spurs_f = cable_share * log_uniform(rng, 0.4e-6, 4e-6)  # cables to the loads along the way
+            sections.append(_draw_section(rng, feeder, parent, cable, spurs_f, load))
     source_ohm = LINE_V**2 / log_uniform(rng, 90e6, 350e6)
     return Network(
         frequency_hz=frequency_hz,
         source_ohm=source_ohm * complex(rng.uniform(0.05, 0.12), 1),
         source_harmonic_shares=_draw_harmonics(rng, log_uniform(rng, 0.002, 0.015)),
-        bus_earth_f=log_uniform(rng, 0.2e-6, 2e-6) * (1 if earthing == "isolated" else 4),
+        bus_earth_f=log_uniform(rng, 0.2e-6, 2e-6) * (1 if earthing == "isolated" else 2),
         earthing=earthing,
         overcompensation=rng.uniform(0.03, 0.15),
         damping=rng.uniform(0.025, 0.09),
@@ -109,7 +111,7 @@ def draw_network(
 
 
 def _draw_section(
-    rng: np.random.Generator, feeder: int, parent: int | None, cable: bool, load: Load
+    rng: np.random.Generator, feeder: int, parent: int | None, cable: bool, spurs_f: float, load: Load
 ) -> Section:
     if cable:
         length_km = log_uniform(rng, 0.4, 3)
@@ -120,9 +122,8 @@ def _draw_section(
         length_km = log_uniform(rng, 0.8, 5)
         positive_ohm_km = complex(rng.uniform(0.13, 0.45), rng.uniform(0.33, 0.4))
         zero_ohm_km = complex(positive_ohm_km.real + 0.15, rng.uniform(1.3, 1.7))
-        # Three to ten times the bare line's, for the spurs and transformers along it.
-        earth_f_km, between_f_km, asymmetry = log_uniform(rng, 15e-9, 50e-9), 4e-9, 0.03
-    a, b, c = (length_km * earth_f_km * (1 + asymmetry * rng.standard_normal(3))).tolist()
+        earth_f_km, between_f_km, asymmetry = 6e-9, 2e-9, 0.08
+    a, b, c = (spurs_f + length_km * earth_f_km * (1 + asymmetry * rng.standard_normal(3))).tolist()
     return Section(
         feeder=feeder,
         parent=parent,
@@ -143,7 +144,7 @@ def _draw_load(rng: np.random.Generator, apparent_va: float, motor_va: float, ca
         harmonic_shares=_draw_harmonics(rng, log_uniform(rng, 0.008, 0.12)),
         motor_va=motor_va,
         capacitor_var=capacitor_var,
-        capacitor_tuning=rng.uniform(6, 16),
+        capacitor_tuning=log_uniform(rng, 6, 25),
     )
 
 
