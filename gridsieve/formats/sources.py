@@ -162,7 +162,7 @@ def _in_archive(path: str, prefix: str, name: str) -> Iterator[Source]:
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError, struct.error) as error:
         yield Source(name, (path,), problem=f"the zip archive is corrupt or truncated: {error}")
         return
-    modified_us = cache(lambda moment: int(time.mktime((*moment, 0, 0, -1))) * 10**6)
+    modified_us = cache(lambda moment: int(time.mktime(time.struct_time((*moment, 0, 0, -1)))) * 10**6)
     files = [
         (
             prefix + info.filename.replace("\\", "/"),

@@ -2,17 +2,23 @@
 
 import codecs
 import math
+from collections import Counter
 from contextlib import suppress
-from statistics import mode
+from typing import Any
 
 import numpy as np
-import simdjson
 from numpy.typing import NDArray
 
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade.header import Header, check_size
 
-_MARKERS = (999999, 99999)  # of 1991, and of later revisions
+try:
+    from simdjson import Parser
+except ImportError:  # it has no wheels for the newest Python, where numpy does all the work
+    Parser = None  # type: ignore[assignment, misc]
+
+_MARKER, _MARKER_OF_1991 = 99999, 999999
+_CUT_ROW = "an incomplete last row was ignored"
 _LARGEST_TIDY_BYTES = 2**23  # simdjson needs many times its input in memory
 
 
@@ -21,7 +27,7 @@ def decode_ascii(
 ) -> tuple[NDArray[np.float32], NDArray[np.float64] | None]:
     """The counts, a row for each analog channel, and the timestamps if the header needs them."""
     text = dat.removeprefix(codecs.BOM_UTF8).rstrip(b" \t\r\n\x1a\0")
-    if not text:
+    if not text.lstrip(b" \t\r\n,"):
         raise InputError("the data is empty")
     ends_with_newline = b"\n" in dat[len(text) :]
     columns = range(1 if header.tick_s else 2, 2 + len(header.channels))
@@ -30,14 +36,14 @@ def decode_ascii(
         table = _untidy_table(_whole_lines(text, header, notes), columns)
     else:
         table = table[:, columns.start : columns.stop]
-    if not ends_with_newline and 1 < len(table) < header.segments[-1].end and not notes:
+    if not ends_with_newline and 1 < len(table) < header.segments[-1].end and _CUT_ROW not in notes:
         table = table[:-1]  # the cut may have fallen inside its last number
     check_size(len(table), len(header.channels), "the data holds")
 
     stamps = table[:, 0].astype(np.float64) if header.tick_s else None
     counts = table[:, 2 - columns.start :].T.astype(np.float32, order="C")
-    if counts.size and not counts.max() < min(_MARKERS):
-        for marker in _MARKERS:
+    if counts.size and not counts.max() < _MARKER:
+        for marker in (_MARKER_OF_1991, _MARKER) if header.revision == 1991 else (_MARKER,):
             # In a channel whose counts run higher than the marker, it is a count like any other.
             is_marker = ~(np.abs(counts) > marker).any(axis=1, keepdims=True)
             counts[(counts == marker) & is_marker] = np.nan
@@ -46,11 +52,10 @@ def decode_ascii(
 
 def _tidy_table(text: bytes, width: int) -> NDArray[np.float64] | None:
     """Most data is a JSON array once its lines are joined, and simdjson reads that fastest."""
-    if len(text) > _LARGEST_TIDY_BYTES:
+    if Parser is None or len(text) > _LARGEST_TIDY_BYTES:
         return None
     try:
-        array = simdjson.Parser().parse(b"[%b]" % text.replace(b"\n", b","))
-        assert isinstance(array, simdjson.Array)
+        array: Any = Parser().parse(b"[%b]" % text.replace(b"\n", b","))
         table = np.frombuffer(array.as_buffer(of_type="d"), np.float64).reshape(-1, width)
     except (ValueError, TypeError, RuntimeError):
         return None
@@ -63,10 +68,13 @@ def _whole_lines(text: bytes, header: Header, notes: list[str]) -> list[bytes]:
     check_size(max(text.count(b"\n"), text.count(b"\r")) // 2, len(header.channels), "the data holds over")
     lines = [line for line in text.splitlines() if line.strip(b" \t,")]
     commas = [line.count(b",") for line in lines]
-    usual = mode(commas or [0])
+    usual = Counter(commas).most_common(1)[0][0]
+    if title := commas.index(usual):
+        del lines[:title], commas[:title]
+        notes.append(f"{title} lines before the first whole row were ignored")
     least = 2 + len(header.channels)
     declared = least + header.status_count
-    if usual + 1 < least or any(b"".join(lines[commas.index(usual)].split(b",")[declared:]).split()):
+    if usual + 1 < least or any(b"".join(lines[0].split(b",")[declared:]).split()):
         if len(lines) == 1 and usual + 1 < least:
             raise InputError("the data is truncated inside its first row")
         raise InputError(
@@ -75,7 +83,7 @@ def _whole_lines(text: bytes, header: Header, notes: list[str]) -> list[bytes]:
         )
     if commas[-1] + 1 < min(usual + 1, declared):
         del lines[-1], commas[-1]
-        notes.append("an incomplete last row was ignored")
+        notes.append(_CUT_ROW)
     # A row may differ in empty fields after its last one, but not in its number of values.
     damaged = [
         at

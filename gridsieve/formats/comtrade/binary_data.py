@@ -7,7 +7,7 @@ from gridsieve.errors import InputError
 from gridsieve.formats.comtrade.header import Header, check_size
 
 # The type of a sample, and the value at or below which it marks a gap.
-_LAYOUTS = {
+_LAYOUTS: dict[str, tuple[np.dtype[np.generic], float]] = {
     "BINARY": (np.dtype("<i2"), -(2**15)),
     "BINARY32": (np.dtype("<i4"), -(2**31)),
     "FLOAT32": (np.dtype("<f4"), -3.4e38),
@@ -31,7 +31,7 @@ def decode_binary(
     if header.revision == 1991 and header.encoding == "BINARY":
         _blank_1991_markers(counts)
     elif counts.size and not counts.min() > marker:
-        counts[~(raw > marker)] = np.nan
+        counts[~(counts > marker)] = np.nan
 
     if not header.tick_s:
         return counts, None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from gridsieve.formats.comtrade.header import Channel
@@ -57,9 +57,11 @@ def find_circuits(channels: tuple[Channel, ...], overrides: Overrides) -> tuple[
 
     # Two phase voltages are no circuit by themselves, but beside currents they are better than none.
     candidates = voltages or phase_voltages
-    pairs: list[tuple[PhaseSet | None, PhaseSet | None]] = [
-        (max(candidates, key=lambda other: _affinity(each, other), default=None), each) for each in currents
-    ]
+    pairs: list[tuple[PhaseSet | None, PhaseSet | None]] = []
+    for each in currents:
+        # The file's first sets show whether it puts voltages before or after their currents.
+        usual_row = each.rows[0] + (1 if candidates and candidates[0].rows > currents[0].rows else -1)
+        pairs.append((max(candidates, key=partial(_affinity, each, usual_row), default=None), each))
     paired = {pair[0] for pair in pairs}
     pairs += [(each, None) for each in voltages if each not in paired]
     return tuple(Circuit(*pair, _plain_rows(*pair)) for pair in pairs)
@@ -124,10 +126,10 @@ def _phase_set(
     )
 
 
-def _affinity(currents: PhaseSet, voltages: PhaseSet) -> tuple[int, int]:
+def _affinity(currents: PhaseSet, usual_row: int, voltages: PhaseSet) -> tuple[int, int]:
     """Higher for likelier partners: the same name and near in the file, or else names that share most."""
     if currents.stem == voltages.stem:
-        return 1000 + (currents.label == voltages.label), -abs(currents.rows[0] - voltages.rows[0] - 1)
+        return 1000 + (currents.label == voltages.label), -abs(voltages.rows[0] - usual_row)
     shared = SequenceMatcher(None, currents.label, voltages.label).find_longest_match().size
     return shared if shared >= 3 else 0, 0
 

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from gridsieve.errors import InputError
@@ -65,12 +66,8 @@ def parse_header(cfg: bytes) -> Header:
     channels, gains, offsets = _analog_channels(lines[2 : 2 + analog_count])
 
     at = _find_encoding(tail)
-    # The two clock lines come before the encoding, unless an unset clock left them blank.
-    first_clock = at
-    while first_clock > max(at - 2, 0) and not _is_numeric(tail[first_clock - 1]):
-        first_clock -= 1
-    start, trigger, *_ = *tail[first_clock:at], "", ""
-    frequency_hz, segments = _sampling(tuple(tail[:first_clock]))
+    frequency_hz, segments, clocks = _sampling(tail[:at])
+    start, trigger, *_ = *clocks, "", ""  # an unset clock may leave its lines blank
     check_size(segments[-1].end, analog_count, "the header claims")
     multiplier, offset, *_ = *tail[at + 1 : at + 3], "", ""
 
@@ -152,7 +149,8 @@ def _channel_counts(line: str) -> tuple[int, int]:
 
 
 def _analog_channels(lines: list[str]) -> tuple[tuple[Channel, ...], list[float], list[float]]:
-    channels, gains, offsets = [], [], []
+    channels: list[Channel] = []
+    gains, offsets = [], []
     for line in lines:
         fields = line.split(",")
         try:
@@ -175,7 +173,7 @@ def _analog_channels(lines: list[str]) -> tuple[tuple[Channel, ...], list[float]
 def _mend(fields: list[str]) -> list[str]:
     """Fields of a line that was cut short or has commas in its name. Decimal commas are refused."""
     extra = len(fields) - 13
-    if extra > 0 and not _is_numeric(fields[4 + extra] or "no unit"):
+    if extra > 0 and not any(map(str.isdecimal, fields[4 + extra])):
         return [fields[0], ",".join(fields[1 : 2 + extra]), *fields[2 + extra :]]
     if extra > 0 or len(fields) < 6 or (len(fields) > 10 and float(fields[5]) == 0):
         raise ValueError
@@ -197,34 +195,35 @@ def _find_encoding(tail: list[str]) -> int:
     raise InputError(f"the header is truncated or names no known data type ({', '.join(ENCODINGS)})")
 
 
-@lru_cache(maxsize=256)
-def _sampling(lines: tuple[str, ...]) -> tuple[float, tuple[Segment, ...]]:
-    """The line frequency and the segments, from the lines between the channels and the clocks."""
-    single = next((at for at, line in enumerate(lines) if "," in line), len(lines))
+def _sampling(lines: list[str]) -> tuple[float, tuple[Segment, ...], list[str]]:
+    """The line frequency, the segments and the clock lines, which come between channels and data type."""
     try:
-        if single not in (1, 2) or len(lines) - single > limits.MAX_RATES:
+        first = 1 if "," in lines[1] else 2  # a blank frequency has no line
+        count = int(float(lines[first - 1]))
+        if not count and ":" not in lines[first]:
+            count = 1  # without a rate, a line still gives the last sample
+        if not 0 <= count <= limits.MAX_RATES or not 0 <= len(lines) - first - count <= 2:
             raise ValueError
-        segments = [_segment(line) for line in lines[single:]] or [Segment(0.0, 0)]
-        if int(float(lines[single - 1])) not in (0, len(segments)):
-            raise ValueError
-    except (ValueError, OverflowError):
+        segments = _segments(*lines[first : first + count])
+    except (ValueError, OverflowError, IndexError):
         raise InputError(
             "after its channels the header should give the line frequency, the number of sampling rates "
             f"and a 'rate,last sample' line for each, not {' / '.join(lines[:4])[:80]!r}"
         ) from None
-    ends = [segment.end for segment in segments]
-    if ends != sorted(ends):  # each segment's length was written in place of its end
-        segments = [Segment(rate_hz, sum(ends[: at + 1])) for at, (rate_hz, _) in enumerate(segments)]
-    frequency_hz = _positive(lines[0], 0.0) if single == 2 else 0.0
-    return frequency_hz if 10 <= frequency_hz <= 1000 else 0.0, tuple(segments)
+    frequency_hz = _positive(lines[0], 0.0) if first == 2 else 0.0
+    return frequency_hz if 10 <= frequency_hz <= 1000 else 0.0, segments, lines[first + count :]
 
 
-def _segment(line: str) -> Segment:
-    rate, end = line.split(",")
-    segment = Segment(float(rate.strip() or 0), int(float(end)))
-    if segment.end < 0 or not (segment.rate_hz == 0 or 1e-6 < segment.rate_hz < 1e9):
+@lru_cache(maxsize=256)
+def _segments(*lines: str) -> tuple[Segment, ...]:
+    fields = [line.split(",") for line in lines or ["0,0"]]
+    rates = [float(rate.strip() or 0) for rate, _ in fields]
+    ends = [int(float(end)) for _, end in fields]
+    if min(ends) < 0 or not all(rate == 0 or 1e-6 < rate < 1e9 for rate in rates):
         raise ValueError
-    return segment
+    if ends != sorted(ends):  # each segment's length was written in place of its end
+        ends = list(accumulate(ends))
+    return tuple(map(Segment, rates, ends))
 
 
 def _instant(line: str, what: str, revision: int, utc_offset_s: int | None, notes: list[str]) -> int:
@@ -233,11 +232,6 @@ def _instant(line: str, what: str, revision: int, utc_offset_s: int | None, note
         notes.append(f"the {what} time is not set or cannot be read ({line[:40]!r})")
         return 0
     return time_us - (utc_offset_s or 0) * 10**6
-
-
-def _is_numeric(text: str) -> bool:
-    """Whether this is one or two plain numbers, as opposed to a date or a word."""
-    return not text.strip("0123456789.,+-eE \t") and text.count(".") < 3 and "-" not in text[1:5]
 
 
 def _positive(text: str, default: float) -> float:

@@ -27,6 +27,7 @@ class _Clue(NamedTuple):
 
 
 _LOOK_ALIKES = str.maketrans("АВСЕОІРТ", "ABCEOIPT")
+_WINDING_FIRST = re.compile("(?<=I)([вн])([авсabc])")  # Russian relays: high or low side, then the phase
 _VOLTS = re.compile(r"([kкmм]?)(?:v|volts?|в|伏特?)(?:/c?m|/м| ?(?:ac|pri|sec)\w*)?|(千)伏")
 _AMPERES = re.compile(r"([kкmм]?)(?:a|amps?|amp[eè]res?|а|安培?)(?: ?(?:ac|pri|sec)\w*)?|(千)安")
 _PREFIXES = {"k": 1e3, "к": 1e3, "千": 1e3, "m": 1e-3, "м": 1e-3}
@@ -54,7 +55,6 @@ _LETTERED = [
     re.compile(rf"{_SYMBOL}(?P<phase>RS|ST|TR|RY|YB|BR|UV|VW|WU|[RSTYUVW])(?:-?[NGE])?{_END}"),
     re.compile(rf"{_SYMBOL}(?P<phase>[NGE]|RES|RSD){_END}"),
     re.compile(rf"(?P<symbol>[UVI])(?P<phase>[ABC]){_END}"),  # 010AUA, BusVa
-    re.compile(rf"{_SYMBOL}[BНCЛФ](?P<phase>[ABC]){_END}"),  # Russian, with the winding: Iна
     re.compile(rf"{_SYMBOL}(?P<phase>[ABC])[WXYZST]{_END}"),  # with the terminal: IAW, VAY
     re.compile(rf"(?<![A-ZА-Я\d])(?P<phase>L[123]|[ABC]){_END}"),
 ]
@@ -105,7 +105,8 @@ def _checked_role(name: str, role: str) -> str | None:
 
 
 def _capitals(text: str) -> str:
-    return unicodedata.normalize("NFKC", text[:128]).upper().translate(_LOOK_ALIKES)
+    text = _WINDING_FIRST.sub(r"\2 \1", unicodedata.normalize("NFKC", text[:128]))
+    return text.upper().translate(_LOOK_ALIKES)
 
 
 def _unit(unit: str) -> tuple[str | None, float]:

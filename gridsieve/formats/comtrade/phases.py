@@ -78,14 +78,15 @@ def _fill(out: NDArray[np.float32], found: PhaseSet, values: NDArray[np.float32]
     """Write a set's three phase quantities, working out those that were not measured."""
 
     def measured(term: Term) -> NDArray[np.float32]:
-        return values[term.row] * np.float32(term.factor)
+        series: NDArray[np.float32] = values[term.row] * term.factor
+        return series
 
     def phase_sum(zero: Term) -> NDArray[np.float32]:
         series = measured(zero)
         if found.zero_is_sum:
             return series
         # U0 may be the neutral's displacement or three times that. Only the sum can far exceed a phase.
-        is_sum = np.nanmean(np.abs(series) > 1.5 * np.abs(np.nan_to_num(out)).max()) > 0.02
+        is_sum = np.mean(np.abs(series) > 1.5 * np.abs(np.nan_to_num(out)).max()) > 0.02
         return series if is_sum else series * np.float32(3)
 
     for row, term in zip(out, found.phases, strict=True):

@@ -70,7 +70,7 @@ def resample(values: NDArray[np.float32], times_s: NDArray[np.float64]) -> tuple
     even = np.empty((len(values), len(even_s)), np.float32)
     for row, channel in zip(even, values, strict=True):
         row[:] = np.interp(even_s, times_s, channel)
-    return even, float(1 / step_s)
+    return even, float(f"{1 / step_s:.10g}")
 
 
 def too_slow() -> InputError:
