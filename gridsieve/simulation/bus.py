@@ -9,7 +9,7 @@ from gridsieve.simulation.disturbances import DISTURBANCE_SHARES
 from gridsieve.simulation.faults import PERSISTENCES, Fault, draw_fault, worsen
 from gridsieve.simulation.fleet import Fleet, bus_network, draw_grid_hz
 from gridsieve.simulation.grid import TRACE_CYCLES, Grid, Trace
-from gridsieve.simulation.junk import spoil
+from gridsieve.simulation.junk import BLANKING_KINDS, spoil
 from gridsieve.simulation.plan import DAY_S, BusPlan
 from gridsieve.simulation.recording import SimulatedRecording
 
@@ -18,8 +18,6 @@ _FLAW_SHARE = 0.05
 _CHATTER_SHARE = 0.025
 # A sustained arc is recorded again only once it has burnt for this many cycles.
 _SUSTAINED_CYCLES = 12
-# Laid over the onset, these could leave a recording labelled real with nothing real in it.
-_BLANKING_KINDS = frozenset({"frozen_frame", "dropout", "rail", "missing_samples"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,7 +172,7 @@ class BusDay:
             waveform = indicator.record(indicator.sense(trace.readings[at]), start_cycle, grid_hz, rng)
             flaw = pick(rng, flaws) if flaws and rng.random() < _FLAW_SHARE else ""
             if flaw:
-                earliest = 0.7 if flaw in _BLANKING_KINDS else -2.5
+                earliest = 0.7 if flaw in BLANKING_KINDS else -2.5
                 waveform = spoil(waveform, flaw, rng, met_cycle - start_cycle + rng.uniform(earliest, 4))
             triggered = second + (trigger_cycle - trace.onset_cycle) / grid_hz
             recording = self._fleet.upload(at, waveform, triggered, label, subtype, rng)

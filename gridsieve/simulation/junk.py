@@ -308,6 +308,8 @@ _FAILURES: dict[str, Callable[[_Frame], None]] = {
     "false_trigger": lambda frame: None,
 }
 JUNK_KINDS: tuple[str, ...] = tuple(_FAILURES)
+# Laid over the onset, these could leave a recording labelled real with nothing real in it.
+BLANKING_KINDS = frozenset({"frozen_frame", "dropout", "rail", "missing_samples"})
 
 
 def spoil(waveform: Waveform, kind: str, rng: np.random.Generator, at_cycle: float | None = None) -> Waveform:

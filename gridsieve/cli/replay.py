@@ -1,0 +1,27 @@
+"""`gridsieve replay`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from gridsieve.cli.console import cores, print_summary, progress_bar
+from gridsieve.streams.local import replay
+from gridsieve.streams.results import Result
+
+
+def run(args: Namespace) -> None:
+    print_summary(clean(args, args.paths, args.out, args.topology).summary())
+    print(f"Wrote events.jsonl, events.csv, verdicts.jsonl and summary.json to {args.out}")
+
+
+def clean(args: Namespace, paths: Sequence[Path], out: Path | None, topology: Path | None) -> Result:
+    with progress_bar("Cleaning") as progress:
+        return replay(
+            paths,
+            out,
+            topology=topology,
+            model=args.model,
+            settings=args.settings,
+            processes=cores(),
+            progress=progress,
+        )

@@ -1,0 +1,81 @@
+"""Labelled exemplars, which stand in for the engineer who looks at each cluster's centre.
+
+The exemplars are clustered by density peaks. A recording is set down among them, climbs to its nearest
+denser exemplar and on to that one's peak, and takes the peak's label. Each recording climbs alone, so its
+verdict cannot depend on what else arrived with it, and a chattering sensor cannot raise a peak of its own
+that would swallow a fault.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridsieve.models.density import cutoff_distance, follow_peaks, local_density, nearest_denser
+from gridsieve.models.waveform.arrays import Flags, Floats, Ints
+
+LABELS = ("fault", "flawed", "disturbance", "junk")
+"""`flawed` is a fault that was recorded through a failing sensor."""
+FAULT, FLAWED, DISTURBANCE, JUNK = range(len(LABELS))
+_DC_PERCENT = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """Where recordings land in the atlas."""
+
+    label: Ints
+    """The label of the peak that each climbs to."""
+    nearest: Ints
+    """(n, labels): the nearest exemplar of each of LABELS."""
+    distance: Floats
+    """(n, labels): how far those are, in units of dc."""
+
+    def clearly(self, these: list[int], rather_than: list[int], margin: float, reach: float) -> Flags:
+        """Within `reach` of `these`, and `margin` times as far from the others: neither isolated nor halo."""
+        own, other = self.distance[:, these].min(axis=1), self.distance[:, rather_than].min(axis=1)
+        return ~np.isin(self.label, rather_than) & (own <= reach) & (other >= margin * own)
+
+
+@dataclass(frozen=True, slots=True)
+class Atlas:
+    """Exemplars in the order of their labels."""
+
+    points: Floats
+    labels: Ints
+    names: NDArray[np.str_]
+    """What each exemplar shows, such as `radio_burst`."""
+    density: Floats
+    peak: Ints
+    """The peak that each exemplar climbs to."""
+    dc: float
+
+    @classmethod
+    def build(cls, points: Floats, labels: Ints, names: NDArray[np.str_], dc: float | None = None) -> Self:
+        order = np.argsort(labels, kind="stable")
+        points, labels, names = points[order].astype(np.float32), labels[order], names[order]
+        dc = dc or cutoff_distance(points, _DC_PERCENT)
+        density = local_density(points, dc)
+        delta, parent = nearest_denser(points, density)
+        # A climb that would cross into another label ends where it is, so every cluster has one label.
+        peaks = np.flatnonzero((parent < 0) | (delta > 2 * dc) | (labels[parent] != labels))
+        return cls(points, labels, names, density.astype(np.float32), peaks[follow_peaks(parent, peaks)], dc)
+
+    def place(self, codes: Floats) -> Placement:
+        exemplars, here = self.points / np.float32(self.dc), (codes / self.dc).astype(np.float32)
+        squared = here @ (-2 * exemplars.T)
+        squared += np.einsum("md,md->m", exemplars, exemplars)
+        squared += np.einsum("nd,nd->n", here, here)[:, None]
+
+        nearest = np.zeros((len(codes), len(LABELS)), np.intp)
+        distance = np.full(nearest.shape, np.inf)
+        bounds = np.searchsorted(self.labels, np.arange(len(LABELS) + 1))
+        for label in np.flatnonzero(np.diff(bounds)):
+            nearest[:, label] = bounds[label] + squared[:, bounds[label] : bounds[label + 1]].argmin(axis=1)
+            distance[:, label] = np.linalg.norm(here - exemplars[nearest[:, label]], axis=1)
+
+        # The nearest exemplar's own term is left out, as it is from that exemplar's density.
+        density = np.exp(-np.minimum(squared, 30)).sum(axis=1) - np.exp(-(distance.min(axis=1) ** 2))
+        uphill = (squared + np.float32(1e4) * (self.density < density[:, None] * 0.999)).argmin(axis=1)
+        return Placement(self.labels[self.peak[uphill]], nearest, distance)

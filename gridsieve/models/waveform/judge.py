@@ -1,0 +1,167 @@
+"""The junk pass: says of each recording, alone, whether it is a fault, a disturbance or junk."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from gridsieve.models.waveform import faults, likeness, physics
+from gridsieve.models.waveform.arrays import Flags, Ints
+from gridsieve.models.waveform.atlas import DISTURBANCE, FAULT, FLAWED, JUNK, Placement
+from gridsieve.models.waveform.canonical import canonical_form
+from gridsieve.models.waveform.changes import Changes, find_changes
+from gridsieve.models.waveform.frames import CYCLE, Frames, frames_of
+from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.models.waveform.physics import Sign
+from gridsieve.waveform import ROLES, Waveform
+
+Standing = Literal["junk", "suspect", "disturbance", "transient", "doubt", "fault", "proven"]
+STANDINGS: tuple[Standing, ...] = ("junk", "suspect", "disturbance", "transient", "doubt", "fault", "proven")
+"""From the least alarming to the most.
+
+junk: physics shows a failing sensor. suspect: only the atlas says junk, and neighbours may overrule it.
+transient: resembles switching, but is a fault unless a neighbour saw what was switched.
+doubt: nothing explains it, so it raises an uncertain alarm. fault: by the atlas. proven: by physics.
+"""
+_JUNK, _SUSPECT, _DISTURBANCE, _TRANSIENT, _DOUBT, _FAULT, _PROVEN = range(len(STANDINGS))
+
+_MARGIN = 1.5
+_REACH = 6.0
+_SAID = {
+    Sign.NEUTRAL_SHIFT: "the phase voltages shift together, as only a path to earth makes them",
+    Sign.OVERCURRENT: "a phase's current surges while its voltage falls",
+    Sign.STANDING_EARTH: "one phase is held near earth from the first cycle",
+    Sign.SAG: "the voltage falls on several phases",
+    Sign.TRANSIENT: "voltages and currents answer each other on several phases",
+    Sign.QUIET: "false trigger: no channel changes",
+    Sign.ONE_CHANNEL: "sensor failure: only {channel} changes, and no other channel answers",
+    Sign.ONE_UNIT: "sensor failure: phase {phase}'s unit drops out, and no other phase answers",
+}
+
+
+class Description(msgspec.Struct, frozen=True, array_like=True):
+    """What a recording shows, taking it to be real. Phases are named as the device names them."""
+
+    onset_s: float
+    kind: int
+    phases: int
+    persistence: int
+    underway: bool
+    flawed: bool
+    mirrored: bool
+    direction: int
+    response: tuple[float, ...]
+    signature: bytes
+    """float16 values; empty for a device with no voltages."""
+
+
+class Finding(msgspec.Struct, frozen=True, array_like=True):
+    standing: Standing
+    reason: str
+    description: Description | None = None
+
+
+def judge(
+    model: CleanerModel, recordings: Sequence[Sequence[Waveform]], *, use_physics: bool = True
+) -> list[Finding]:
+    """A finding for each recording, which has a waveform for each of its circuits.
+
+    Of several circuits, or several stretches of a long recording, the most alarming one speaks.
+    """
+    waveforms = [waveform for circuits in recordings for waveform in circuits]
+    recording_of = [index for index, circuits in enumerate(recordings) for _ in circuits]
+    best: dict[int, tuple[tuple[float, ...], Finding]] = {}
+    for frames in frames_of(waveforms):
+        frequency_hz = np.array([waveforms[owner].frequency_hz for owner in frames.owner])
+        for owner, (rank, finding) in zip(
+            frames.owner.tolist(), _judge_frames(model, frames, frequency_hz, use_physics), strict=True
+        ):
+            index = recording_of[owner]
+            if index not in best or (*rank, -owner) > best[index][0]:
+                best[index] = (*rank, -owner), finding
+    return [best[index][1] for index in range(len(recordings))]
+
+
+def _judge_frames(
+    model: CleanerModel, frames: Frames, frequency_hz: Ints, use_physics: bool
+) -> Iterator[tuple[tuple[float, ...], Finding]]:
+    changes = find_changes(frames)
+    evidence = physics.weigh(changes)
+    sign = evidence.sign if use_physics else np.full(len(changes), Sign.NONE)
+    placed = model.atlas.place(model.encoder(canonical_form(changes)))
+    standing = _standing(sign, evidence.switched | (not use_physics), placed)
+
+    onset_s = (frames.first_cycle + changes.onset / CYCLE) / frequency_hz
+    kept = standing != _JUNK
+    flawed = placed.distance[:, FLAWED:].min(axis=1) < placed.distance[:, FAULT]
+    flawed &= placed.distance.argmin(axis=1) != DISTURBANCE
+    descriptions = _describe(changes.select(kept), onset_s[kept].tolist(), flawed[kept])
+    resembled = np.select([standing <= _SUSPECT, standing == _DISTURBANCE], [JUNK, DISTURBANCE], FAULT)
+    names = model.atlas.names[placed.nearest[np.arange(len(changes)), resembled]]
+    # A stretch that ends just after the onset shows too little; the next one overlaps it.
+    whole = changes.onset < frames.samples.shape[-1] - 6 * CYCLE
+    columns = (standing, sign, evidence.loudest, names, whole, frames.first_cycle)
+    for level, shown, loudest, name, fits, start in zip(*(c.tolist() for c in columns), strict=True):
+        description = next(descriptions) if level != _JUNK else None
+        rank = (min(level, _FAULT), fits, -start, level, description.direction if description else 0)
+        yield rank, Finding(STANDINGS[level], _reason(level, shown, ROLES[loudest], name), description)
+
+
+def _standing(sign: Ints, switched: Flags, placed: Placement) -> Ints:
+    def among(signs: tuple[Sign, ...]) -> Flags:
+        return np.isin(sign, signs)
+
+    clear_fault = placed.clearly([FAULT, FLAWED], [JUNK], _MARGIN, _REACH)
+    switching = placed.clearly([DISTURBANCE], [FAULT, FLAWED], _MARGIN, _REACH)
+    junk = placed.clearly([JUNK], [FAULT], _MARGIN, _REACH) & (placed.distance.argmin(axis=1) == JUNK)
+    return np.select(
+        [
+            among(physics.PROVES_FAULT),
+            among(physics.SHOWS_SENSOR),
+            junk & ~among(physics.PROVES_GRID),
+            switching & switched,
+            switching,
+            clear_fault,
+        ],
+        [_PROVEN, _JUNK, _SUSPECT, _DISTURBANCE, _TRANSIENT, _FAULT],
+        _DOUBT,
+    )
+
+
+def _reason(standing: int, sign: int, channel: str, name: str) -> str:
+    name = name.replace("_", " ")
+    if standing == _SUSPECT:
+        return f"resembles known junk ({name}), most in {channel}, and no neighbour heard the same"
+    if standing == _DISTURBANCE:
+        return f"a grid event but no fault: resembles {name}"
+    if standing == _TRANSIENT:
+        return "a transient between phases, and no device saw any switching to explain it"
+    if sign != Sign.NONE:
+        return _SAID[Sign(sign)].format(channel=channel, phase=channel[1].upper())
+    return "resembles known faults" if standing == _FAULT else "nothing shows it to be junk"
+
+
+def _describe(changes: Changes, onsets_s: list[float], flawed: Flags) -> Iterator[Description]:
+    if not len(changes):
+        return
+    named = faults.name_faults(changes)
+    direction = likeness.directions(changes, named.kind == faults.EARTH)
+    direction[flawed | named.underway | (named.kind <= faults.SUPPLY_LOST)] = 0
+    columns = (
+        named.kind,
+        named.phases,
+        named.persistence,
+        named.underway,
+        flawed,
+        likeness.mirrored(changes),
+        direction,
+        likeness.responses(changes).round(2),
+    )
+    signatures = likeness.signatures(changes).astype(np.float16)
+    for onset_s, signature, has_voltages, *values in zip(
+        onsets_s, signatures, changes.has_voltages, *(column.tolist() for column in columns), strict=True
+    ):
+        yield Description(
+            onset_s, *values[:-1], tuple(values[-1]), signature.tobytes() if has_voltages else b""
+        )

@@ -1,0 +1,96 @@
+"""The in-process runner: the stages called one after another, with no services."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from threadpoolctl import threadpool_limits
+
+from gridsieve.config.settings import Settings
+from gridsieve.config.topology import Topology
+from gridsieve.errors import InputError
+from gridsieve.formats.sources import Source, find_sources, read_sources
+from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.streams import results
+from gridsieve.streams.results import Result
+from gridsieve.workers.cleaner import Cleaner
+from gridsieve.workers.encoder import Encoder
+from gridsieve.workers.messages import Features
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+"""Told how many recordings are done, and of how many."""
+
+_CHUNK = 1000
+_DECODER = msgspec.msgpack.Decoder(list[Features])
+
+
+def replay(
+    paths: PathLike | Sequence[PathLike],
+    out: PathLike | None = None,
+    *,
+    topology: PathLike | None = None,
+    model: PathLike | None = None,
+    settings: Settings | None = None,
+    processes: int = 1,
+    progress: Progress | None = None,
+) -> Result:
+    """Clean the recordings under `paths`, and write the result into the folder `out` if one is given.
+
+    Raises InputError if a path, the topology or the model cannot be used. A recording that cannot be
+    read raises nothing: it gets an `unreadable` verdict.
+    """
+    settings = settings or Settings()
+    grid = Topology.load(Path(topology)) if topology else Topology()
+    encoder = Encoder(CleanerModel.load(Path(model) if model else None), grid, settings.channels)
+    places = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    sources = find_sources(places)
+    if not sources:
+        raise InputError(f"no .cfg, .cff or .zip files in {', '.join(map(str, places))}")
+    if out is not None:
+        results.clear(Path(out))
+
+    features: list[Features] = []
+    for part in _encode(encoder, sources, processes):
+        features += part
+        if progress:
+            progress(len(features), len(sources))
+    output = Cleaner(settings.cleaner, grid).step(features)
+    result = Result.of(output.events, output.verdicts)
+    if out is not None:
+        results.write(result, Path(out))
+    return result
+
+
+def _encode(encoder: Encoder, sources: list[Source], processes: int) -> Iterator[list[Features]]:
+    chunks = [sources[start : start + _CHUNK] for start in range(0, len(sources), _CHUNK)]
+    if min(processes, len(chunks)) == 1:
+        with threadpool_limits(1):
+            yield from (encoder.step(read_sources(chunk)) for chunk in chunks)
+        return
+    pool = ProcessPoolExecutor(min(processes, len(chunks)), initializer=_Worker.start, initargs=(encoder,))
+    try:
+        yield from map(_DECODER.decode, pool.map(_Worker.encode, chunks))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class _Worker:
+    """Holds the encoder in each process of the pool, so that it is sent there once."""
+
+    encoder: Encoder
+
+    @classmethod
+    def start(cls, encoder: Encoder) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        threadpool_limits(1)
+        cls.encoder = encoder
+
+    @classmethod
+    def encode(cls, chunk: list[Source]) -> bytes:
+        return msgspec.msgpack.encode(cls.encoder.step(read_sources(chunk)))

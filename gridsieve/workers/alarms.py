@@ -1,0 +1,66 @@
+"""Sums a fault's strikes up as the alarm that a dispatcher sees."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gridsieve.models.waveform import faults
+from gridsieve.workers.linking import Fault
+from gridsieve.workers.messages import SEVERITIES, Event, iso_time
+from gridsieve.workers.strikes import Heard, Strike, swap_outer
+
+_REPEATED_STRIKES = 3
+
+
+def representative(fault: Fault) -> Heard:
+    return _worst(fault.strikes).peak
+
+
+def summarise(fault: Fault, event_id: str, recordings: int) -> Event:
+    """The alarm at revision 0. The cleaner numbers the revisions."""
+    worst = _worst(fault.strikes)
+    members = [heard for strike in fault.strikes for heard in strike.members]
+    strikes = max(Counter(heard.device for heard in members).values())
+    persistence = max(strike.persistence for strike in _telling(fault.strikes))
+    severity = _severity(worst.kind, persistence, strikes)
+    first = min(_telling(fault.strikes), key=lambda strike: strike.time_us)
+    # Where most devices turn C, B, A, that is how this network names its phases.
+    mirrored = 2 * sum(heard.seen.mirrored for heard in members) > len(members)
+    phases = swap_outer(worst.phases) if mirrored else worst.phases
+    origin = worst.peak.features.origin
+    return Event(
+        id=event_id,
+        revision=0,
+        time=iso_time(first.time_us),
+        last_time=iso_time(fault.last_us),
+        kind=faults.KINDS[worst.kind],
+        phases="".join(name for bit, name in enumerate("ABC") if phases >> bit & 1),
+        persistence=faults.PERSISTENCES[persistence],
+        severity=SEVERITIES[severity],
+        uncertain=all(strike.standing in ("doubt", "transient") for strike in fault.strikes),
+        clock_unset=not worst.peak.clock_set,
+        station=origin.station,
+        bus=origin.bus,
+        representative=worst.peak.features.source,
+        devices=tuple(sorted(fault.devices)),
+        recordings=recordings,
+        strikes=strikes,
+        escalated=severity > _severity(first.kind, first.persistence, 1),
+    )
+
+
+def _telling(strikes: Sequence[Strike]) -> list[Strike]:
+    """The strikes to go by: a lone recording, which may be flawed, does not outvote its neighbours."""
+    most = max(len(strike.devices) for strike in strikes)
+    heard_well = [strike for strike in strikes if len(strike.devices) >= min(2, most)]
+    return [strike for strike in heard_well if strike.standing != "doubt"] or heard_well
+
+
+def _worst(strikes: Sequence[Strike]) -> Strike:
+    return max(_telling(strikes), key=lambda strike: (strike.kind, not strike.underway, len(strike.members)))
+
+
+def _severity(kind: int, persistence: int, strikes: int) -> int:
+    """A step for each of: it outlasts a cycle or keeps striking, it is permanent, it is more than an earth fault."""
+    if kind == faults.SUPPLY_LOST:
+        return len(SEVERITIES) - 1
+    return max(persistence, strikes >= _REPEATED_STRIKES) + (kind > faults.EARTH)

@@ -1,0 +1,178 @@
+"""The cleaner stage: features in, verdicts and events out.
+
+Whenever a recording joins an episode, the whole episode is resolved afresh and only the differences are
+published, as revisions. So the final result depends on which recordings came, and not on their order or
+on how they were batched.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from gridsieve.config.settings import CleanerSettings
+from gridsieve.config.topology import Topology
+from gridsieve.workers import alarms, clocks
+from gridsieve.workers.linking import Fault, link
+from gridsieve.workers.messages import Event, Features, Outcome, Verdict, iso_time
+from gridsieve.workers.moments import gather
+from gridsieve.workers.pool import Pool
+from gridsieve.workers.strikes import Heard, Strike, find_strikes
+
+_Ruling = tuple[Outcome, str, str | None]
+"""A verdict, its reason and its event."""
+
+
+@dataclass(slots=True)
+class Output:
+    verdicts: list[Verdict] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+
+class Cleaner:
+    def __init__(self, settings: CleanerSettings, topology: Topology) -> None:
+        self._tolerance_us = round(settings.clock_tolerance_s * 1e6)
+        self._window_us = max(self._tolerance_us, round(settings.restrike_window_s * 1e6))
+        self._topology = topology
+        self._pools: dict[str, Pool] = defaultdict(lambda: Pool(self._window_us))
+        self._verdicts: dict[str, Verdict] = {}
+        self._events: dict[str, Event] = {}
+
+    def step(self, batch: Iterable[Features]) -> Output:
+        """What is new or has changed. A recording that is given again changes nothing."""
+        output, touched, added = Output(), set(), set()
+        for features in batch:
+            if features.finding is None:
+                output.verdicts.append(_verdict(features, 1, ("unreadable", "", None)))
+            elif (heard := self._hear(features)) is None:
+                output.verdicts.append(_verdict(features, 1, ("junk", features.finding.reason, None)))
+            elif features.id not in self._verdicts and features.id not in added:
+                self._pools[features.origin.pool].add(heard)
+                touched.add(features.origin.pool)
+                added.add(features.id)
+        for pool in sorted(touched):
+            self._resolve(list(self._pools[pool].changed_episodes()), output)
+        return output
+
+    def _hear(self, features: Features) -> Heard | None:
+        finding, time_us = features.finding, features.time_us
+        if finding is None or finding.description is None or time_us is None:
+            return None
+        path = []
+        indicator = self._topology.find(features.origin.device) if features.origin.bus else None
+        while indicator:
+            path.append(indicator.device)
+            indicator = self._topology.find(indicator.parent) if indicator.parent else None
+        clock_set = clocks.is_set(time_us)
+        time_us = time_us if clock_set else features.received_us
+        return Heard(features, finding.standing, finding.description, frozenset(path), time_us, clock_set)
+
+    def _resolve(self, episodes: list[list[Heard]], output: Output) -> None:
+        copies: dict[Heard, list[Heard]] = {}
+        faults: list[Fault] = []
+        rulings: dict[Heard, _Ruling] = {}
+        for episode in episodes:
+            originals = _fold_copies(episode)
+            copies |= originals
+            strikes = gather(find_strikes(list(originals), self._tolerance_us), self._tolerance_us)
+            alarming = [strike for strike in strikes if strike.standing not in ("suspect", "disturbance")]
+            faults += link(alarming, self._tolerance_us, self._window_us)
+            for strike in strikes:
+                rulings |= _dismiss(strike)
+
+        live: set[str] = set()
+        successors: dict[str, str | None] = {}
+        for fault in faults:
+            members = [copy for strike in fault.strikes for heard in strike.members for copy in copies[heard]]
+            event_id = self._name(members, live)
+            live.add(event_id)
+            self._publish(alarms.summarise(fault, event_id, len(members)), output)
+            rulings |= _attribute(fault, event_id)
+
+        for original, ruling in rulings.items():
+            for heard in copies[original]:
+                if heard is not original and ruling[2]:
+                    ruling = ("duplicate", "the same recording, uploaded again", ruling[2])
+                earlier = self._verdicts.get(heard.features.id)
+                if earlier and earlier.event and earlier.event not in live:
+                    successors[earlier.event] = successors.get(earlier.event) or ruling[2]
+                verdict = _verdict(heard.features, earlier.revision if earlier else 0, ruling)
+                if verdict != earlier:
+                    self._verdicts[verdict.id] = replace(verdict, revision=verdict.revision + 1)
+                    output.verdicts.append(self._verdicts[verdict.id])
+        for event_id, successor in successors.items():
+            status = "merged" if successor else "withdrawn"
+            self._publish(replace(self._events[event_id], status=status, merged_into=successor), output)
+
+    def _name(self, members: list[Heard], taken: set[str]) -> str:
+        """A fault keeps the id that it was first announced under. A new one takes its first recording's."""
+        members = sorted(members, key=lambda heard: (heard.time_us, heard.features.id))
+        earlier = (self._verdicts.get(heard.features.id) for heard in members)
+        inherited = [verdict.event for verdict in earlier if verdict and verdict.event]
+        for event_id in inherited:
+            if event_id not in taken:
+                return event_id
+        event_id = f"ev-{members[0].features.id[:12]}"
+        while event_id in taken or event_id in self._events:
+            event_id += "x"
+        return event_id
+
+    def _publish(self, event: Event, output: Output) -> None:
+        """Each recording counts as a revision, so a replay numbers them as a live feed would."""
+        earlier = self._events.get(event.id)
+        revision = earlier.revision if earlier else 0
+        if replace(event, revision=revision) != earlier:
+            self._events[event.id] = replace(event, revision=max(revision + 1, event.recordings))
+            output.events.append(self._events[event.id])
+
+
+def _fold_copies(episode: list[Heard]) -> dict[Heard, list[Heard]]:
+    """Each distinct recording with its uploads, itself first. A copy is no second witness."""
+    uploads: dict[tuple[str, bytes], list[Heard]] = defaultdict(list)
+    for heard in episode:
+        uploads[heard.features.origin.nameplate, heard.features.digest].append(heard)
+    return {same[0]: same for same in uploads.values()}
+
+
+def _dismiss(strike: Strike) -> Iterator[tuple[Heard, _Ruling]]:
+    for heard in strike.members:
+        own = heard.features.finding.reason if heard.features.finding else ""
+        if strike.standing == "suspect":
+            yield heard, ("junk", own, None)
+        elif strike.standing == "disturbance":
+            shared = "a grid event but no fault: a neighbour saw the switching that caused it"
+            yield heard, ("disturbance", own if heard.standing == "disturbance" else shared, None)
+
+
+def _attribute(fault: Fault, event_id: str) -> Iterator[tuple[Heard, _Ruling]]:
+    chosen = alarms.representative(fault)
+    for strike in fault.strikes:
+        for heard in strike.members:
+            if heard is not chosen:
+                why = (
+                    "heard at the same moment"
+                    if chosen in strike.members
+                    else "heard again on the same phases or line"
+                )
+                yield heard, ("duplicate", f"the same fault, {why}", event_id)
+            elif heard.standing == "suspect":
+                yield heard, ("representative", "looks like junk, but a neighbour heard the same", event_id)
+            else:
+                own = heard.features.finding.reason if heard.features.finding else ""
+                yield heard, ("representative", own, event_id)
+
+
+def _verdict(features: Features, revision: int, ruling: _Ruling) -> Verdict:
+    outcome, reason, event_id = ruling
+    return Verdict(
+        id=features.id,
+        revision=revision,
+        source=features.source,
+        verdict=outcome,
+        reason="; ".join(filter(None, (reason, *features.notes))),
+        event=event_id,
+        device=features.origin.device,
+        station=features.origin.station,
+        time=None if features.time_us is None else iso_time(features.time_us),
+    )

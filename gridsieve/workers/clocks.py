@@ -1,0 +1,45 @@
+"""Places in time the recordings of devices whose clocks were never set."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import numpy as np
+
+from gridsieve.workers.strikes import ALIKE, Heard
+
+UPLOAD_SPREAD_US = 60_000_000
+"""How far apart the prompt uploads of one strike are received."""
+_PLAUSIBLE_DELAY_US = 24 * 3_600_000_000
+
+
+def _year_us(year: int) -> int:
+    return int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 1_000_000
+
+
+_SET_SPANS_US = ((_year_us(1985), _year_us(2000)), (_year_us(2001), _year_us(2069)))
+
+
+def is_set(time_us: int) -> bool:
+    """Clocks that were never set count from 1900, 1970, 1980 or 2000, or sit at the end of their range."""
+    return any(start <= time_us < end for start, end in _SET_SPANS_US)
+
+
+def borrow_time(unset: Heard, received_with: Iterable[Heard], window_us: int) -> int | None:
+    """The time of the one strike that was received along with this recording and has its waveform.
+
+    Shape alone never makes a duplicate, so arrival times must agree too, and be real arrival times: files
+    that were copied long after they were recorded all seem to have arrived together.
+    """
+    signature = unset.signature
+    times_us = sorted(
+        other.time_us
+        for other in received_with
+        if len(signature)
+        and other.seen.signature
+        and other.standing in ("fault", "proven", "disturbance")
+        and abs(other.features.received_us - other.time_us) <= _PLAUSIBLE_DELAY_US
+        and np.linalg.norm(other.signature - signature) <= 0.7 * ALIKE
+    )
+    if not times_us or times_us[-1] - times_us[0] > window_us:
+        return None
+    return times_us[len(times_us) // 2]

@@ -1,0 +1,130 @@
+"""The encoder stage: uploads in, a small account of each out. It keeps no state."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import PurePosixPath
+from typing import Protocol
+
+from gridsieve.config.topology import Topology
+from gridsieve.errors import InputError
+from gridsieve.formats.comtrade import Recording, waveforms
+from gridsieve.models.waveform.frames import require_judgeable
+from gridsieve.models.waveform.judge import Finding, judge
+from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.waveform import Waveform
+from gridsieve.workers.messages import Features, Origin
+
+_HELD_SAMPLES = 2_000_000
+_DATE_LIKE = re.compile(r"(19|20)\d\d([-_.]?\d\d?){0,3}|\d\d?")
+_NOBODY = Origin("", "", None, "", "")
+
+
+class Upload(Protocol):
+    """A recording as it arrived, not yet opened."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def received_us(self) -> int: ...
+    def recording(self) -> Recording: ...
+
+
+@dataclass(frozen=True, slots=True)
+class _Opened:
+    """An upload without its bytes, waiting for its finding."""
+
+    source: str
+    received_us: int
+    origin: Origin = _NOBODY
+    start_us: int | None = None
+    digest: bytes = b""
+    notes: tuple[str, ...] = ()
+    whole: bool = True
+
+    def features(self, finding: Finding | None) -> Features:
+        time_us = self.start_us
+        if time_us is not None and finding and finding.description:
+            time_us += round(finding.description.onset_s * 1e6)
+        identity = f"{self.source}\0{self.origin.device}\0".encode() + self.digest
+        key = blake2b(identity, digest_size=10).hexdigest()
+        return Features(
+            key, self.source, self.origin, self.received_us, time_us, self.digest, finding, self.notes
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Encoder:
+    model: CleanerModel
+    topology: Topology
+    channels: Mapping[str, str]
+    use_physics: bool = True
+
+    def step(self, uploads: Iterable[Upload]) -> list[Features]:
+        """Features for every upload, readable or not, though not in the order given."""
+        done: list[Features] = []
+        waiting: list[tuple[_Opened, list[Waveform]]] = []
+        held = 0
+        for upload in uploads:
+            opened, circuits = self._open(upload)
+            if not circuits:
+                done.append(opened.features(None))
+                continue
+            waiting.append((opened, circuits))
+            held += sum(circuit.samples.shape[1] for circuit in circuits)
+            if held > _HELD_SAMPLES:
+                done += self._judge(waiting)
+                waiting, held = [], 0
+        return done + self._judge(waiting)
+
+    def _open(self, upload: Upload) -> tuple[_Opened, list[Waveform]]:
+        try:
+            recording = upload.recording()
+        except InputError as error:
+            return _Opened(upload.name, upload.received_us, notes=(str(error),)), []
+        notes = recording.notes
+        try:
+            circuits = judgeable_waveforms(recording, self.channels)
+        except InputError as error:
+            circuits, notes = [], (str(error),)
+        origin = identify(self.topology, upload.name, recording.station, recording.device)
+        return _Opened(
+            upload.name, upload.received_us, origin, recording.start_us, recording.digest, notes
+        ), circuits
+
+    def _judge(self, waiting: list[tuple[_Opened, list[Waveform]]]) -> list[Features]:
+        findings = judge(self.model, [circuits for _, circuits in waiting], use_physics=self.use_physics)
+        return [opened.features(finding) for (opened, _), finding in zip(waiting, findings, strict=True)]
+
+
+def judgeable_waveforms(recording: Recording, channels: Mapping[str, str]) -> list[Waveform]:
+    """At least one waveform, or an InputError that says why there is none."""
+    usable, refusals = [], []
+    for waveform in waveforms(recording, channels):
+        try:
+            require_judgeable(waveform)
+            usable.append(waveform)
+        except InputError as error:
+            refusals.append(error)
+    if not usable:
+        raise refusals[0]
+    return usable
+
+
+def identify(topology: Topology, source: str, station: str, nameplate: str) -> Origin:
+    """A whole fleet may write one name in its headers, so a folder that names a device outranks the header."""
+    *folders, file = source.split("/")
+    for name in (*reversed(folders), nameplate):
+        if indicator := topology.find(name.removesuffix(".zip")):
+            return Origin(
+                indicator.device, indicator.substation, indicator.bus, topology.bus_key(indicator), nameplate
+            )
+
+    own = (nameplate, station, PurePosixPath(file).stem) if folders else ()
+    telling = [
+        name for name in folders if name.removesuffix(".zip") not in own and not _DATE_LIKE.fullmatch(name)
+    ]
+    device = "/".join([*telling[-1:], nameplate])
+    pool = topology.only_bus(station) or (f"station:{station.casefold()}" if station else f"device:{device}")
+    return Origin(device, station, None, pool, nameplate)

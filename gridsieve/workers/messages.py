@@ -1,0 +1,107 @@
+"""What the stages pass to each other, and what they publish."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import msgspec
+
+from gridsieve.models.waveform.judge import Finding
+
+FORMAT_VERSION = 1
+
+Kind = Literal[
+    "phase_to_ground", "phase_to_phase", "two_phase_to_ground", "three_phase", "supply_lost", "unknown"
+]
+Persistence = Literal["sub_cycle", "multi_cycle", "permanent"]
+Severity = Literal["low", "medium", "high", "critical"]
+Outcome = Literal["representative", "duplicate", "junk", "disturbance", "unreadable"]
+SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high", "critical")
+OUTCOMES: tuple[Outcome, ...] = ("representative", "duplicate", "disturbance", "junk", "unreadable")
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)
+
+
+def iso_time(time_us: int) -> str:
+    """A device's clock reading. It has no zone, because most recordings state none."""
+    return (_EPOCH + timedelta(microseconds=time_us)).isoformat(timespec="milliseconds")
+
+
+class Origin(msgspec.Struct, frozen=True, array_like=True):
+    """Who made a recording, and whose recordings may be duplicates of it."""
+
+    device: str
+    station: str
+    bus: str | None
+    """As the topology names it."""
+    pool: str
+    """The bus, or the station when the bus is not known."""
+    nameplate: str
+    """The device as the header names it. A whole fleet may share one."""
+
+
+class Features(msgspec.Struct, frozen=True, array_like=True):
+    """The encoder's account of one recording: all that the cleaner needs."""
+
+    id: str
+    source: str
+    origin: Origin
+    received_us: int
+    time_us: int | None
+    """The onset, on the device's clock. None if the recording could not be read."""
+    digest: bytes
+    finding: Finding | None
+    """None if the recording cannot be judged; `notes` then says why."""
+    notes: tuple[str, ...] = ()
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """What became of one recording. A later revision of the same id replaces an earlier one."""
+
+    id: str
+    revision: int
+    source: str
+    verdict: Outcome
+    reason: str
+    event: str | None
+    device: str
+    station: str
+    time: str | None
+    format_version: int = FORMAT_VERSION
+
+
+class Section(msgspec.Struct, frozen=True):
+    """The stretch of line that holds a fault."""
+
+    after: str
+    before: tuple[str, ...]
+
+
+class Event(msgspec.Struct, frozen=True):
+    """One alarm. A later revision of the same id replaces an earlier one."""
+
+    id: str
+    revision: int
+    time: str
+    last_time: str
+    kind: Kind
+    phases: str
+    persistence: Persistence
+    severity: Severity
+    uncertain: bool
+    """No recording shows plainly that this is a fault. It is raised because none shows that it is not."""
+    clock_unset: bool
+    """No device that heard it had its clock set, so `time` is when the recording was received."""
+    station: str
+    bus: str | None
+    representative: str
+    """The source of the recording to look at first."""
+    devices: tuple[str, ...]
+    recordings: int
+    strikes: int
+    section: Section | None = None
+    escalated: bool = False
+    """The severity has risen since the fault first struck."""
+    status: Literal["active", "merged", "withdrawn"] = "active"
+    """Later recordings can show that an alarm was part of another, or was a disturbance."""
+    merged_into: str | None = None
+    format_version: int = FORMAT_VERSION

@@ -1,0 +1,86 @@
+"""Gathers the strays of a strike: recordings made at its moment whose waveforms could not be matched.
+
+A device may have a failing sensor, no voltages, or no healthy cycle to compare with. It still heard
+something at that moment on that bus, and the nearest strike that it is not already part of claims it.
+"""
+
+from gridsieve.models.waveform import faults
+from gridsieve.workers.strikes import ALIKE, Strike, Whereabouts, nested
+
+AKIN = 2 * ALIKE
+"""Signatures further apart than this are not one strike seen through different sensors."""
+_NEIGHBOURS = 8
+_INSTANT_US = 1_000_000
+"""Most clocks agree this well."""
+
+
+def gather(strikes: list[Strike], tolerance_us: int) -> list[Strike]:
+    """Pairs are joined from the closest in time outwards."""
+    strikes = sorted(strikes, key=lambda strike: (strike.time_us, strike.peak.features.id))
+    gathered = [strike for strike in strikes if not (strike.real and strike.peak.clock_set)]
+    strikes = [strike for strike in strikes if strike.real and strike.peak.clock_set]
+    pairs = sorted(
+        (gap_us, first, second)
+        for first in range(len(strikes))
+        for second in range(first + 1, min(first + 1 + _NEIGHBOURS, len(strikes)))
+        if (gap_us := strikes[second].time_us - strikes[first].time_us) <= tolerance_us
+    )
+    joined_to = list(range(len(strikes)))
+    for _, first, second in pairs:
+        while joined_to[first] != first:
+            first = joined_to[first]
+        while joined_to[second] != second:
+            second = joined_to[second]
+        if first == second:
+            continue
+        if len(strikes[first].members) < len(strikes[second].members):
+            first, second = second, first
+        if _one_strike(strikes[first], strikes[second], tolerance_us):
+            strikes[first], joined_to[second] = _joined(strikes[first], strikes[second]), first
+    return gathered + [strike for index, strike in enumerate(strikes) if joined_to[index] == index]
+
+
+def _joined(larger: Strike, smaller: Strike) -> Strike:
+    whereabouts = Whereabouts()
+    whereabouts.add(larger.whereabouts)
+    whereabouts.add(smaller.whereabouts)
+    return Strike(larger.members + smaller.members, whereabouts)
+
+
+def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
+    gap_us = abs(larger.time_us - smaller.time_us)
+    if (
+        gap_us > tolerance_us
+        or not larger.devices.isdisjoint(smaller.devices)
+        or larger.whereabouts.contradicts(smaller.whereabouts)
+        or namesakes(larger, smaller)
+    ):
+        return False
+    if "disturbance" in (standings := {larger.standing, smaller.standing}):
+        # Only the devices that feed a switched load see what it is; the rest hear a transient.
+        stray = len(smaller.members) == 1 and smaller.vague and gap_us <= _INSTANT_US
+        return standings <= {"disturbance", "transient"} or stray or larger.distance(smaller) <= ALIKE
+    for lost, other in ((larger, smaller), (smaller, larger)):
+        if lost.kind == faults.SUPPLY_LOST and not lost.vague and not other.vague:
+            return _same_outage(lost, other)
+    if larger.underway != smaller.underway and larger.kind != smaller.kind:
+        return gap_us <= _INSTANT_US
+    if larger.vague or smaller.vague:
+        return gap_us <= _INSTANT_US or nested(larger.phases, smaller.phases) or len(smaller.members) == 1
+    if nested(larger.phases, smaller.phases) and larger.distance(smaller) <= AKIN:
+        return True
+    return len(smaller.members) == 1 < len(larger.members) and larger.alike_but_for_one_sensor(smaller)
+
+
+def namesakes(one: Strike, other: Strike) -> bool:
+    """Different devices that write one nameplate: their header names a model, and its station is no evidence."""
+    ours, theirs = one.peak.features.origin, other.peak.features.origin
+    return ours.bus is None and ours.nameplate == theirs.nameplate and ours.device != theirs.device
+
+
+def _same_outage(lost: Strike, other: Strike) -> bool:
+    """Whether the supply was lost through the other strike's breaker."""
+    path = other.whereabouts.path or (other.peak.path if other.kind == faults.SUPPLY_LOST else frozenset())
+    if path and lost.peak.path:
+        return any(not path.isdisjoint(heard.path) for heard in lost.members)
+    return other.kind != faults.EARTH

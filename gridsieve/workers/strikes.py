@@ -1,0 +1,208 @@
+"""The duplicate pass: finds the recordings that heard one and the same strike of a fault.
+
+CFSFDP runs among recordings of one pool that are close in time, on their voltage signatures. Each
+cluster is a strike, and its density peak is the recording to look at.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import median_low
+from typing import Self
+
+import numpy as np
+
+from gridsieve.models.density import local_density, nearest_denser
+from gridsieve.models.waveform import faults
+from gridsieve.models.waveform.arrays import Floats
+from gridsieve.models.waveform.judge import STANDINGS, Description, Standing
+from gridsieve.workers.messages import Features
+
+ALIKE = 0.5
+"""Signatures no further apart than this are the same waveform."""
+_DC = 0.3
+_WEIGHT = {
+    "proven": 1.0,
+    "fault": 0.8,
+    "doubt": 0.3,
+    "transient": 0.2,
+    "disturbance": 0.1,
+    "suspect": 0.05,
+    "junk": 0.0,
+}
+
+
+@dataclass(slots=True, eq=False)
+class Heard:
+    """A recording that may be real."""
+
+    features: Features
+    standing: Standing
+    seen: Description
+    path: frozenset[str]
+    """The device and those upstream of it. Empty if the topology does not list it."""
+    time_us: int
+    clock_set: bool
+    """If not, `time_us` is when it was received."""
+
+    @property
+    def device(self) -> str:
+        return self.features.origin.device
+
+    @property
+    def weight(self) -> float:
+        """How far its word counts."""
+        return _WEIGHT[self.standing] * (0.4 if self.seen.flawed else 1)
+
+    @property
+    def phases(self) -> int:
+        """Named so that they turn in the order A, B, C, whichever way round the device is."""
+        return swap_outer(self.seen.phases) if self.seen.mirrored else self.seen.phases
+
+    @property
+    def signature(self) -> Floats:
+        return np.frombuffer(self.seen.signature, np.float16).astype(np.float64)
+
+
+def swap_outer(phases: int) -> int:
+    return phases & 0b010 | (phases & 0b001) << 2 | phases >> 2
+
+
+@dataclass(slots=True)
+class Whereabouts:
+    """What the devices' directions say of where a fault is."""
+
+    beyond: set[str] = field(default_factory=set)
+    """Devices between the bus and the fault."""
+    elsewhere: set[str] = field(default_factory=set)
+    """Devices that are not."""
+    path: frozenset[str] = frozenset()
+    """The longest known way from the bus towards the fault."""
+
+    @classmethod
+    def of(cls, heard: Heard) -> Self:
+        direction = heard.seen.direction if heard.standing in ("fault", "proven") else 0
+        if direction > 0:
+            return cls({heard.device, *heard.path}, set(), heard.path)
+        return cls(elsewhere={heard.device} if direction < 0 else set())
+
+    def contradicts(self, other: Self) -> bool:
+        return not (
+            self.beyond.isdisjoint(other.elsewhere)
+            and self.elsewhere.isdisjoint(other.beyond)
+            and (self.path <= other.path or other.path <= self.path)
+        )
+
+    def add(self, other: Self) -> None:
+        self.beyond |= other.beyond
+        self.elsewhere |= other.elsewhere
+        self.path = max(self.path, other.path, key=len)
+
+
+class Strike:
+    """Recordings of one waveform at one moment, densest first."""
+
+    def __init__(self, members: list[Heard], whereabouts: Whereabouts) -> None:
+        self.members, self.whereabouts = members, whereabouts
+        self.devices = {heard.device for heard in members}
+        self.time_us = median_low(heard.time_us for heard in members)
+        self.peak = max(members, key=lambda heard: (heard.weight, bool(heard.seen.signature)))
+        self.signature = self.peak.signature
+        self.standing = self._standing()
+        self.underway = 2 * sum(heard.seen.underway for heard in members) > len(members)
+
+        if self.underway:
+            self.whereabouts = Whereabouts()
+
+        kinds: Counter[int] = Counter()
+        labels: Counter[tuple[int, int]] = Counter()
+        for heard in members:
+            weight = round(100 * heard.weight * (3 if heard.seen.direction > 0 else 1))
+            kinds[heard.seen.kind] += weight
+            labels[heard.seen.kind, heard.phases] += weight
+        self.kind = max(kinds, key=lambda kind: (kind != faults.UNKNOWN, kinds[kind], kind))
+        self.phases = max((label for label in labels if label[0] == self.kind), key=labels.__getitem__)[1]
+        self.persistence = median_low(
+            heard.seen.persistence for heard in members if heard.seen.kind == self.kind
+        )
+
+    def _standing(self) -> Standing:
+        standings = {heard.standing for heard in self.members}
+        best = max(standings, key=STANDINGS.index)
+        # Only the devices that feed a switched load or capacitor see what it is; the rest hear a transient.
+        if "disturbance" in standings and best != "proven" and not self.whereabouts.beyond:
+            return "disturbance"
+        return "doubt" if best == "suspect" and len(self.devices) > 1 else best
+
+    @property
+    def vague(self) -> bool:
+        """Its waveform cannot be compared with others'."""
+        return (
+            self.underway
+            or self.standing == "doubt"
+            or self.peak.seen.flawed
+            or self.kind == faults.UNKNOWN
+            or not len(self.signature)
+        )
+
+    @property
+    def real(self) -> bool:
+        return self.standing != "suspect"
+
+    def distance(self, other: Self) -> float:
+        if not (len(self.signature) and len(other.signature)):
+            return np.inf
+        return float(np.linalg.norm(self.signature - other.signature))
+
+    def alike_but_for_one_sensor(self, other: Self) -> bool:
+        """They began at the same point on the wave, and two of their three voltages have the same shape."""
+        ours, theirs = self.signature[:-2].reshape(3, -1), other.signature[:-2].reshape(3, -1)
+        sizes = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+        agreement = np.einsum("ct,ct->c", ours, theirs) / (sizes + 1e-9)
+        return bool(
+            np.median(agreement) > 0.8 and np.linalg.norm(self.signature[-2:] - other.signature[-2:]) < 0.3
+        )
+
+
+def nested(phases: int, others: int) -> bool:
+    """One set of phases lies within the other, as when a fault spreads."""
+    return phases & others in (phases, others)
+
+
+def runs(heard: Sequence[Heard], gap_us: int) -> Iterator[Sequence[Heard]]:
+    """Splits recordings, in time order, wherever they are more than `gap_us` apart."""
+    start = 0
+    for end in range(1, len(heard) + 1):
+        if end == len(heard) or heard[end].time_us - heard[end - 1].time_us > gap_us:
+            yield heard[start:end]
+            start = end
+
+
+def find_strikes(heard: Sequence[Heard], tolerance_us: int) -> list[Strike]:
+    """`heard` is in time order."""
+    comparable = [one for one in heard if one.seen.signature and one.clock_set]
+    strikes = [strike for run in runs(comparable, tolerance_us) for strike in _cluster(run, tolerance_us)]
+    alone = (one for one in heard if not (one.seen.signature and one.clock_set))
+    return strikes + [Strike([one], Whereabouts.of(one)) for one in alone]
+
+
+def _cluster(run: Sequence[Heard], tolerance_us: int) -> list[Strike]:
+    if len(run) == 1:
+        return [Strike([run[0]], Whereabouts.of(run[0]))]
+    signatures = np.frombuffer(b"".join(heard.seen.signature for heard in run), np.float16)
+    moments = np.array([heard.time_us - run[0].time_us for heard in run]) * (0.6 * ALIKE / tolerance_us)
+    points = np.column_stack([signatures.reshape(len(run), -1), moments])
+    density = local_density(points, _DC)
+    delta, parent = nearest_denser(points, density)
+
+    clusters: list[tuple[list[Heard], Whereabouts]] = []
+    cluster_of = {}
+    for index in np.argsort(-density, kind="stable").tolist():
+        whereabouts = Whereabouts.of(run[index])
+        above = cluster_of.get(parent[index]) if delta[index] <= ALIKE else None
+        if above is None or above[1].contradicts(whereabouts):
+            clusters.append(above := ([], Whereabouts()))
+        above[0].append(run[index])
+        above[1].add(whereabouts)
+        cluster_of[index] = above
+    return [Strike(*cluster) for cluster in clusters]
