@@ -46,6 +46,12 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("day", type=Path, metavar="DAY", help="a folder of recordings with labels.csv")
     evaluate.add_argument("--labels", type=Path, metavar="FILE", help="default DAY/labels.csv")
     evaluate.add_argument("--json", action="store_true", help="print JSON Lines")
+    evaluate.add_argument(
+        "--method",
+        choices=["default", "paper", "file-rules"],
+        default="default",
+        help="or the method as published (needs torch), or the four file rules that it was compared with",
+    )
     cleaning_options(evaluate)
 
     train = command("train", "Fit a model to your own archive.")
@@ -54,5 +60,6 @@ def build_parser() -> ArgumentParser:
     train.add_argument("--out", type=Path, required=True, metavar="DIR")
     train.add_argument("--labels", type=Path, metavar="FILE", help="default DATA/labels.csv, if it exists")
     train.add_argument("--encoder", action="store_true", help="retrain the autoencoder too (needs torch)")
+    train.add_argument("--simulated-faults", type=count, metavar="N", help="to retrain on; default 1600")
     train.add_argument("--seed", type=count, default=0)
     return parser

@@ -2,13 +2,15 @@
 
 import json
 from argparse import Namespace
+from importlib.util import find_spec
 from pathlib import Path
 
 from gridsieve.cli.console import print_figures
 from gridsieve.cli.replay import clean
 from gridsieve.errors import InputError
-from gridsieve.evaluation.scoring import Score, score
+from gridsieve.evaluation.scoring import score_against
 from gridsieve.formats.labels import read_labels
+from gridsieve.formats.sources import find_sources
 from gridsieve.streams.results import Result
 
 
@@ -16,9 +18,7 @@ def run(args: Namespace) -> None:
     labels = args.labels or args.day / "labels.csv"
     if not labels.is_file():
         raise InputError(f"{labels} does not exist; name the table of labels with --labels")
-    beside = args.day / "topology.csv"
-    result = clean(args, [args.day], None, args.topology or (beside if beside.is_file() else None))
-    scored = score_against(result, labels)
+    scored = score_against(_clean(args, labels), labels)
     lists = {"missed_faults": scored.missed, "merged_faults": scored.merged, "split_faults": scored.split}
     if args.json:
         print(json.dumps(scored.figures() | lists))
@@ -26,8 +26,19 @@ def run(args: Namespace) -> None:
     print_figures(scored.figures())
     for name, faults in lists.items():
         if faults:
-            print(f"{name.replace('_', ' ')}: {', '.join(faults)}")
+            print(f"{name.replace('_', ' ')}: {', '.join(faults[:20])}{', ...' if faults[20:] else ''}")
 
 
-def score_against(result: Result, labels: Path) -> Score:
-    return score(result, read_labels(labels, [verdict.source for verdict in result.verdicts]))
+def _clean(args: Namespace, labels: Path) -> Result:
+    if args.method == "default":
+        beside = args.day / "topology.csv"
+        return clean(args, [args.day], None, args.topology or (beside if beside.is_file() else None))
+    from gridsieve.evaluation import baselines
+
+    sources = find_sources([args.day])
+    recordings = baselines.read_triggered(sources, args.settings.channels)
+    if args.method == "file-rules":
+        return baselines.by_file_rules(recordings)
+    if not find_spec("torch"):
+        raise InputError("--method paper needs torch: install gridsieve with its `train` extra")
+    return baselines.as_published(recordings, read_labels(labels, [source.name for source in sources]))

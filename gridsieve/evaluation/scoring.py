@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from gridsieve.formats.labels import Truth
+from gridsieve.formats.labels import Truth, read_labels
 from gridsieve.streams.results import Result
 
 
@@ -109,3 +110,7 @@ def score(result: Result, truths: Mapping[str, Truth]) -> Score:
     total.merged = sorted(heard - owned.keys())
     total.split = sorted(fault for fault, alarms in owned.items() if alarms > 1)
     return total
+
+
+def score_against(result: Result, labels: Path) -> Score:
+    return score(result, read_labels(labels, [verdict.source for verdict in result.verdicts]))

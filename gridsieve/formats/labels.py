@@ -16,7 +16,13 @@ _COLUMNS = {
     "phases": (),
     "persistence": (),
 }
-_SPELLINGS = {"故障": "fault", "扰动": "disturbance", "干扰": "junk", "disturbance": "disturbance", "junk": "junk"}
+_SPELLINGS = {
+    "故障": "fault",
+    "扰动": "disturbance",
+    "干扰": "junk",
+    "disturbance": "disturbance",
+    "junk": "junk",
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,8 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 from threadpoolctl import threadpool_limits
@@ -79,11 +79,10 @@ def _encode(encoder: Encoder, sources: list[Source], processes: int) -> Iterator
         pool.shutdown(cancel_futures=True)
 
 
-@dataclass
 class _Worker:
     """Holds the encoder in each process of the pool, so that it is sent there once."""
 
-    encoder: Encoder
+    encoder: ClassVar[Encoder]
 
     @classmethod
     def start(cls, encoder: Encoder) -> None:

@@ -1,5 +1,7 @@
 """Trains the sparse autoencoder in torch, and hands back plain arrays."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from torch import nn
@@ -8,7 +10,7 @@ from gridsieve.models.waveform.arrays import Floats, Ints
 from gridsieve.models.waveform.atlas import LABELS
 from gridsieve.training.corpus import UNLABELLED
 
-_BATCH = 256
+_BATCH = 512
 
 
 def train_autoencoder(
@@ -42,7 +44,7 @@ def train_autoencoder(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, max_lr=1e-2, total_steps=steps)
 
     for _ in range(epochs):
-        for rows in torch.randperm(len(inputs)).split(_BATCH):
+        for rows in torch.split(torch.randperm(len(inputs)), _BATCH):
             batch = inputs[rows]
             code = encoder(batch + input_noise * torch.randn_like(batch))
             active = code.mean(dim=0).clamp(1e-4, 1 - 1e-4)
@@ -66,7 +68,6 @@ def train_autoencoder(
 
 
 def _sigmoid_layers(sizes: tuple[int, ...]) -> nn.Sequential:
-    pairs = zip(sizes, sizes[1:], strict=False)
     return nn.Sequential(
-        *(part for wide, narrow in pairs for part in (nn.Linear(wide, narrow), nn.Sigmoid()))
+        *(part for wide, narrow in pairwise(sizes) for part in (nn.Linear(wide, narrow), nn.Sigmoid()))
     )

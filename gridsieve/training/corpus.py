@@ -1,12 +1,16 @@
 """The training set: canonical forms of simulated and measured waveforms, with their labels."""
 
+import multiprocessing
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from itertools import islice
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from gridsieve.models.waveform.arrays import Flags, Floats, Ints
 from gridsieve.models.waveform.atlas import FLAWED, LABELS
@@ -20,9 +24,12 @@ from gridsieve.training.examples import Example, healthy_stretch, junk_over, var
 
 UNLABELLED = -1
 _TRACELESS = ("false_trigger", "missing_samples")
-_MEASURED_VARIANTS = 5_000
+_MEASURED_VARIANTS = 10_000
 _MEASURED_JUNK = 20_000
 _JUNK_PER_FAULT = 90
+_FAULTS_PER_DAY = 200
+_FIRST_TRAINING_SEED = 1_000_000
+"""Far from the seeds that people give to `simulate`, so that they score on networks not trained on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,12 +93,24 @@ def _label(example: Example) -> int:
     return LABELS.index(example.label) if example.label else UNLABELLED
 
 
-def simulated_examples(seed: int, faults: int) -> Iterator[Example]:
+def simulated_corpus(seed: int, faults: int, processes: int = 1) -> Corpus:
+    """Days are simulated apart, so the result does not depend on how many processes share them."""
+    days = -(-faults // _FAULTS_PER_DAY)
+    seeds = [_FIRST_TRAINING_SEED + 1000 * seed + day for day in range(days)]
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
+        return Corpus.joined(list(pool.map(partial(_day_corpus, faults=faults // days), seeds)))
+
+
+def _day_corpus(seed: int, faults: int) -> Corpus:
+    with threadpool_limits(1):
+        return Corpus.of(_simulated_examples(seed, faults))
+
+
+def _simulated_examples(seed: int, faults: int) -> Iterator[Example]:
     """A simulated day, with more disturbances than a real one, and some of it through other devices."""
     rng = np.random.default_rng([seed, 1])
-    for recording in simulate_day(
-        DayPlan(seed, faults, disturbances=faults, junk=_JUNK_PER_FAULT * faults)
-    ).recordings():
+    plan = DayPlan(seed, faults, disturbances=faults, junk=_JUNK_PER_FAULT * faults)
+    for recording in simulate_day(plan).recordings():
         if recording.repeat_of:
             continue
         waveform = varied(recording.waveform, rng) if rng.random() < 0.4 else recording.waveform
@@ -110,7 +129,7 @@ def measured_examples(archive: Sequence[Example], seed: int) -> Iterator[Example
     chosen = [labelled[index] for index in rng.permutation(len(labelled))[:_MEASURED_VARIANTS]]
     healthy = []
     for example in chosen:
-        for _ in range(min(40, _MEASURED_VARIANTS // len(chosen))):
+        for _ in range(min(80, _MEASURED_VARIANTS // len(chosen))):
             waveform, flaw = example.waveform, example.flaw
             if example.label != "junk":
                 if (stretch := healthy_stretch(waveform, rng)) is not None:
@@ -118,10 +137,6 @@ def measured_examples(archive: Sequence[Example], seed: int) -> Iterator[Example
                     waveform = weakened(waveform, stretch, rng) if rng.random() < 0.4 else waveform
                 if rng.random() < 0.3:
                     waveform, flaw = with_flaw(waveform, rng)
-            yield Example(varied(waveform, rng), example.label, example.name, flaw)
-    for junk in junk_over(healthy, JUNK_KINDS, _MEASURED_JUNK, rng):
-        yield (
-            Example(varied(junk.waveform, rng), junk.label, junk.name, junk.flaw)
-            if rng.random() < 0.5
-            else junk
-        )
+            yield Example(varied(waveform, rng, partial=0.35), example.label, example.name, flaw)
+    for junk in junk_over(healthy, JUNK_KINDS, min(_MEASURED_JUNK, 4 * len(healthy)), rng):
+        yield replace(junk, waveform=varied(junk.waveform, rng)) if rng.random() < 0.5 else junk

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gridsieve.models.waveform.arrays import Floats
 from gridsieve.models.waveform.changes import find_changes
 from gridsieve.models.waveform.frames import CYCLE, frames_of
 from gridsieve.simulation.chance import log_uniform, pick
@@ -57,8 +58,11 @@ def weakened(waveform: Waveform, healthy: Waveform, rng: np.random.Generator) ->
     )
 
 
-def varied(waveform: Waveform, rng: np.random.Generator) -> Waveform:
-    """The same waveform through another device: other gains, crosstalk, noise, length and channels."""
+def varied(waveform: Waveform, rng: np.random.Generator, partial: float = 0.14) -> Waveform:
+    """The same waveform through another device: other gains, crosstalk, noise, length and channels.
+
+    `partial` is the chance that it measures only voltages or only currents.
+    """
     samples = waveform.samples
     cycle = waveform.samples_per_cycle
     if samples.shape[1] > 13 * cycle:
@@ -72,12 +76,12 @@ def varied(waveform: Waveform, rng: np.random.Generator) -> Waveform:
         samples[:3] = gains * (leak @ (samples[:3] / gains))
     samples *= np.exp(rng.normal(0, [[0.2]] * 3 + [[0.04]] * 3)).astype(np.float32)
     samples += level * log_uniform(rng, 0.0005, 0.02) * rng.standard_normal(samples.shape, np.float32)
-    if level.all() and (draw := rng.random()) < 0.14:
-        samples[slice(0, 3) if draw < 0.06 else slice(3, 6)] = np.nan
+    if level.all() and (draw := rng.random()) < partial:
+        samples[slice(0, 3) if draw < 0.6 * partial else slice(3, 6)] = np.nan
     return replace(waveform, samples=samples)
 
 
-def _read_at(waveform: Waveform, positions: np.typing.NDArray[np.float64]) -> Waveform:
+def _read_at(waveform: Waveform, positions: Floats) -> Waveform:
     whole = np.arange(waveform.samples.shape[1])
     return replace(
         waveform, samples=np.array([np.interp(positions, whole, row) for row in waveform.samples], np.float32)

@@ -3,17 +3,20 @@
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.decomposition import PCA
 
-from gridsieve.errors import InputError
 from gridsieve.models.waveform.arrays import Floats, Ints
-from gridsieve.models.waveform.atlas import Atlas
+from gridsieve.models.waveform.atlas import JUNK, Atlas
 from gridsieve.models.waveform.model import CleanerModel, Encoder
-from gridsieve.training.corpus import Corpus
+from gridsieve.models.waveform.physics import PROVES_GRID
+from gridsieve.training.corpus import UNLABELLED, Corpus
 
-WIDTHS = (128, 50)
+WIDTHS = (160, 50)
 COMPONENTS = 12
-EPOCHS = 30
+EPOCHS = 24
+SIMULATED_FAULTS = 1600
+_TAUGHT = 2000
 _EXEMPLARS = (900, 700, 400, 1000)
 """For each of LABELS."""
 
@@ -25,10 +28,8 @@ def fit(
     corpus = corpus.credible().thinned()
     layers = []
     if autoencoder:
-        try:
-            from gridsieve.training.autoencoder import train_autoencoder
-        except ModuleNotFoundError as error:
-            raise InputError("training the autoencoder needs torch: install gridsieve[train]") from error
+        from gridsieve.training.autoencoder import train_autoencoder
+
         layers = train_autoencoder(
             corpus.forms, corpus.labels, widths=WIDTHS, epochs=epochs, seed=seed, input_noise=0.3
         )
@@ -38,8 +39,29 @@ def fit(
     chosen = np.concatenate(
         [_exemplars(codes, corpus.labels, label, most, rng) for label, most in enumerate(_EXEMPLARS)]
     )
+    atlas = Atlas.build(
+        codes[chosen], corpus.labels[chosen], corpus.names[chosen], np.zeros(len(chosen), bool)
+    )
+    return CleanerModel(encoder, atlas, card)
+
+
+def teach(model: CleanerModel, archive: Corpus, card: dict[str, Any]) -> CleanerModel:
+    """The model with the archive's labelled recordings in its atlas, those it knew least first.
+
+    What physics shows to be a grid event is never learnt as junk.
+    """
+    archive = archive.select(
+        (archive.labels != UNLABELLED) & ~((archive.labels == JUNK) & np.isin(archive.signs, PROVES_GRID))
+    )
+    codes = model.encoder(archive.forms)
+    known = model.atlas.points
+    strangeness = np.zeros(len(codes))
+    for label in np.unique(archive.labels):
+        own = archive.labels == label
+        strangeness[own] = KDTree(known[model.atlas.labels == label]).query(codes[own])[0]
+    chosen = np.argsort(-strangeness, kind="stable")[:_TAUGHT]
     return CleanerModel(
-        encoder, Atlas.build(codes[chosen], corpus.labels[chosen], corpus.names[chosen]), card
+        model.encoder, model.atlas.teach(codes[chosen], archive.labels[chosen], archive.names[chosen]), card
     )
 
 

@@ -60,7 +60,7 @@ def _worst(strikes: Sequence[Strike]) -> Strike:
 
 
 def _severity(kind: int, persistence: int, strikes: int) -> int:
-    """A step for each of: it outlasts a cycle or keeps striking, it is permanent, it is more than an earth fault."""
+    """A step each for outlasting a cycle or restriking, for being permanent, and for a short circuit."""
     if kind == faults.SUPPLY_LOST:
         return len(SEVERITIES) - 1
     return max(persistence, strikes >= _REPEATED_STRIKES) + (kind > faults.EARTH)

@@ -7,12 +7,15 @@ from hashlib import blake2b
 from pathlib import PurePosixPath
 from typing import Protocol
 
+import numpy as np
+
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
-from gridsieve.formats.comtrade import Recording, waveforms
+from gridsieve.formats.comtrade import Recording, roles, waveforms
 from gridsieve.models.waveform.frames import require_judgeable
 from gridsieve.models.waveform.judge import Finding, judge
 from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.models.waveform.physics import rises
 from gridsieve.waveform import Waveform
 from gridsieve.workers.messages import Features, Origin
 
@@ -41,9 +44,11 @@ class _Opened:
     start_us: int | None = None
     digest: bytes = b""
     notes: tuple[str, ...] = ()
-    whole: bool = True
+    neutral_rises: bool = False
 
     def features(self, finding: Finding | None) -> Features:
+        if finding and self.neutral_rises:
+            finding = finding.doubted("the neutral's voltage rises, though the currents show little")
         time_us = self.start_us
         if time_us is not None and finding and finding.description:
             time_us += round(finding.description.onset_s * 1e6)
@@ -89,9 +94,11 @@ class Encoder:
         except InputError as error:
             circuits, notes = [], (str(error),)
         origin = identify(self.topology, upload.name, recording.station, recording.device)
-        return _Opened(
-            upload.name, upload.received_us, origin, recording.start_us, recording.digest, notes
-        ), circuits
+        rising = bool(circuits) and _neutral_rises(recording, circuits[0], self.channels)
+        opened = _Opened(
+            upload.name, upload.received_us, origin, recording.start_us, recording.digest, notes, rising
+        )
+        return opened, circuits
 
     def _judge(self, waiting: list[tuple[_Opened, list[Waveform]]]) -> list[Features]:
         findings = judge(self.model, [circuits for _, circuits in waiting], use_physics=self.use_physics)
@@ -112,8 +119,16 @@ def judgeable_waveforms(recording: Recording, channels: Mapping[str, str]) -> li
     return usable
 
 
+def _neutral_rises(recording: Recording, circuit: Waveform, channels: Mapping[str, str]) -> bool:
+    """Many relays measure the currents and the neutral's voltage alone, which no waveform has a row for."""
+    if not np.isnan(circuit.samples[:3, 0]).all():
+        return False
+    rows = [row for row, role in enumerate(roles(recording, channels)) if role == "U0"]
+    return any(rises(recording.values[row], circuit.samples_per_cycle) for row in rows)
+
+
 def identify(topology: Topology, source: str, station: str, nameplate: str) -> Origin:
-    """A whole fleet may write one name in its headers, so a folder that names a device outranks the header."""
+    """A whole fleet may write one name in its headers, so a folder that names a device comes first."""
     *folders, file = source.split("/")
     for name in (*reversed(folders), nameplate):
         if indicator := topology.find(name.removesuffix(".zip")):

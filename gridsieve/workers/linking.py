@@ -8,6 +8,9 @@ from gridsieve.workers.strikes import Strike, Whereabouts, nested
 
 _RECENT_STRIKES = 12
 _SAME_RESPONSE = 1.0
+"""A factor of e, as the responses are logarithms."""
+_SAME_WITNESSES = 1 / 3
+_EARTHED = (faults.EARTH, faults.TWO_PHASE_EARTH)
 
 
 class Fault:
@@ -36,9 +39,8 @@ def link(strikes: Iterable[Strike], tolerance_us: int, window_us: int) -> list[F
 
     def turn(strike: Strike) -> tuple[int, str]:
         """A strike that few heard waits, so that it can join one that many heard a moment later."""
-        return strike.time_us + tolerance_us // (
-            1 if strike.vague else 1 + len(strike.members)
-        ), strike.peak.features.id
+        wait_us = tolerance_us if strike.vague else tolerance_us // (1 + len(strike.members))
+        return strike.time_us + wait_us, strike.peak.features.id
 
     found: list[Fault] = []
     recent: list[Fault] = []
@@ -59,61 +61,58 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
     gap_us = min(abs(strike.time_us - other.time_us) for other in others)
     if gap_us > window_us or fault.whereabouts.contradicts(strike.whereabouts):
         return None
-    if not (strike.peak.clock_set and others[-1].peak.clock_set) and not _same_unset_clock(
-        strike, others[-1], window_us
-    ):
+    clocks_set = strike.peak.clock_set and others[-1].peak.clock_set
+    if not clocks_set and not _same_unset_clock(strike, others[-1], window_us):
         return None
     if strike.devices.isdisjoint(fault.devices) and any(namesakes(strike, other) for other in others):
         return None
 
-    same_label = (strike.kind, strike.phases) in fault.labels
-    related = any(nested(phases, strike.phases) for _, phases in fault.labels)
-    if related and not strike.whereabouts.beyond.isdisjoint(fault.whereabouts.beyond):
-        return 5, -gap_us
-    if strike.underway and strike.kind == faults.EARTH:
-        # It began earlier, so it is the fault that began earlier.
-        if same_label:
-            return 4, -gap_us
-        if any(
-            kind in (faults.EARTH, faults.TWO_PHASE_EARTH)
-            and (nested(phases, strike.phases) or _same_witnesses(strike, others[-1]))
-            for kind, phases in fault.labels
-        ):
-            return 3, -gap_us
-    if len(fault.devices) == 1 and strike.devices == fault.devices and (related or strike.vague):
-        return 2, -gap_us
     most = max(len(other.devices) for other in others)
-    witnessed = [
-        other for other in others if 2 * len(other.devices) >= most and _same_witnesses(strike, other)
-    ]
-    if same_label and any(_same_responses(strike, other) for other in witnessed):
-        return 2, -gap_us
-    if (
+    main = [other for other in others if 2 * len(other.devices) >= most]
+    witnessed = [other for other in main if _overlap(strike, other) >= _SAME_WITNESSES]
+    same_label = (strike.kind, strike.phases) in fault.labels
+    related = [kind for kind, phases in fault.labels if nested(phases, strike.phases)]
+    earthed = any(kind in _EARTHED for kind, _ in fault.labels)
+    burning = strike.underway and strike.kind == faults.EARTH and earthed
+    stray = gap_us <= tolerance_us and 2 * len(strike.devices) < most
+
+    evidence = (
+        # The same devices point to it.
+        related and not strike.whereabouts.beyond.isdisjoint(fault.whereabouts.beyond),
+        # It began before the recording did, so it is the fault that began earlier.
+        burning and same_label,
+        burning and (any(kind in _EARTHED for kind in related) or witnessed),
+        # With no word on where it is, a fault that strikes again is known by who hears it, and how strongly.
+        same_label and any(_same_responses(strike, other) for other in witnessed),
+        len(fault.devices) == 1 and strike.devices == fault.devices and (related or strike.blurred),
+        # An earth fault strains the other phases until they too break down.
         related
         and strike.kind >= faults.TWO_PHASE_EARTH
-        and any(other.kind == faults.EARTH for other in witnessed)
-    ):
-        return 1, -gap_us
-    # A stray whose clock put it beside the wrong strike.
-    if strike.vague and gap_us <= tolerance_us and 2 * len(strike.devices) < most:
-        return 0, -gap_us
+        and any(one.kind == faults.EARTH for one in witnessed),
+        # Clock errors scatter the recordings of strikes that are only seconds apart.
+        same_label and strike.on_known_bus and 2 * gap_us < tolerance_us,
+        stray and (strike.blurred or (strike.vague and related)),
+    )
+    for weakness, holds in enumerate(evidence):
+        if holds:
+            return -weakness, -gap_us
     return None
 
 
-def _same_witnesses(strike: Strike, other: Strike) -> bool:
-    """With no word on where it is, a fault that strikes again is known by who hears it."""
-    return 3 * len(strike.devices & other.devices) >= len(strike.devices | other.devices)
+def _overlap(strike: Strike, other: Strike) -> float:
+    return len(strike.devices & other.devices) / len(strike.devices | other.devices)
 
 
 def _same_responses(strike: Strike, other: Strike) -> bool:
     """A fault somewhere else would send a quite different current through some device."""
-    theirs = {heard.device: heard.seen.response for heard in other.members if not heard.seen.flawed}
-    return all(
-        abs(ours - earlier) <= _SAME_RESPONSE
-        for heard in strike.members
-        if heard.device in theirs and not heard.seen.flawed
-        for ours, earlier in zip(heard.seen.response, theirs[heard.device], strict=True)
-    )
+    earlier = {heard.device: heard.seen for heard in other.members}
+    for heard in strike.members:
+        if before := earlier.get(heard.device):
+            voltage, current = (abs(a - b) for a, b in zip(heard.seen.response, before.response, strict=True))
+            flawed = heard.seen.flawed or before.flawed
+            if current > 1.5 * _SAME_RESPONSE if flawed else max(voltage, current) > _SAME_RESPONSE:
+                return False
+    return True
 
 
 def _same_unset_clock(strike: Strike, other: Strike, window_us: int) -> bool:

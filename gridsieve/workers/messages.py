@@ -1,24 +1,21 @@
 """What the stages pass to each other, and what they publish."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 import msgspec
 
+from gridsieve.models.waveform.faults import Kind, Persistence
 from gridsieve.models.waveform.judge import Finding
 
 FORMAT_VERSION = 1
 
-Kind = Literal[
-    "phase_to_ground", "phase_to_phase", "two_phase_to_ground", "three_phase", "supply_lost", "unknown"
-]
-Persistence = Literal["sub_cycle", "multi_cycle", "permanent"]
 Severity = Literal["low", "medium", "high", "critical"]
 Outcome = Literal["representative", "duplicate", "junk", "disturbance", "unreadable"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high", "critical")
 OUTCOMES: tuple[Outcome, ...] = ("representative", "duplicate", "disturbance", "junk", "unreadable")
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)
+_EPOCH = datetime(1970, 1, 1)
 
 
 def iso_time(time_us: int) -> str:

@@ -10,6 +10,7 @@ from gridsieve.workers.strikes import ALIKE, Strike, Whereabouts, nested
 AKIN = 2 * ALIKE
 """Signatures further apart than this are not one strike seen through different sensors."""
 _NEIGHBOURS = 8
+_SAME_CYCLES_US = 250_000
 _INSTANT_US = 1_000_000
 """Most clocks agree this well."""
 
@@ -17,8 +18,8 @@ _INSTANT_US = 1_000_000
 def gather(strikes: list[Strike], tolerance_us: int) -> list[Strike]:
     """Pairs are joined from the closest in time outwards."""
     strikes = sorted(strikes, key=lambda strike: (strike.time_us, strike.peak.features.id))
-    gathered = [strike for strike in strikes if not (strike.real and strike.peak.clock_set)]
-    strikes = [strike for strike in strikes if strike.real and strike.peak.clock_set]
+    unplaced = [strike for strike in strikes if not strike.peak.clock_set]
+    strikes = [strike for strike in strikes if strike.peak.clock_set]
     pairs = sorted(
         (gap_us, first, second)
         for first in range(len(strikes))
@@ -37,7 +38,7 @@ def gather(strikes: list[Strike], tolerance_us: int) -> list[Strike]:
             first, second = second, first
         if _one_strike(strikes[first], strikes[second], tolerance_us):
             strikes[first], joined_to[second] = _joined(strikes[first], strikes[second]), first
-    return gathered + [strike for index, strike in enumerate(strikes) if joined_to[index] == index]
+    return unplaced + [strike for index, strike in enumerate(strikes) if joined_to[index] == index]
 
 
 def _joined(larger: Strike, smaller: Strike) -> Strike:
@@ -56,30 +57,43 @@ def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
         or namesakes(larger, smaller)
     ):
         return False
-    if "disturbance" in (standings := {larger.standing, smaller.standing}):
+    standings = {larger.standing, smaller.standing}
+    lone = len(smaller.members) == 1 < len(larger.members)
+    at_once = gap_us <= _INSTANT_US
+    if "suspect" in standings:
+        # Several of its channels changed just as its neighbours heard something real.
+        return lone and larger.standing != "suspect" and larger.on_known_bus and gap_us <= _SAME_CYCLES_US
+    if "disturbance" in standings:
         # Only the devices that feed a switched load see what it is; the rest hear a transient.
-        stray = len(smaller.members) == 1 and smaller.vague and gap_us <= _INSTANT_US
+        stray = len(smaller.members) == 1 and smaller.vague and at_once
         return standings <= {"disturbance", "transient"} or stray or larger.distance(smaller) <= ALIKE
     for lost, other in ((larger, smaller), (smaller, larger)):
         if lost.kind == faults.SUPPLY_LOST and not lost.vague and not other.vague:
-            return _same_outage(lost, other)
+            return _same_outage(lost, other, at_once)
+    related = nested(larger.phases, smaller.phases)
     if larger.underway != smaller.underway and larger.kind != smaller.kind:
-        return gap_us <= _INSTANT_US
+        return at_once
+    if larger.blurred or smaller.blurred:
+        return at_once or related or len(smaller.members) == 1
     if larger.vague or smaller.vague:
-        return gap_us <= _INSTANT_US or nested(larger.phases, smaller.phases) or len(smaller.members) == 1
-    if nested(larger.phases, smaller.phases) and larger.distance(smaller) <= AKIN:
+        return related or larger.began_with(smaller) or (lone and at_once)
+    comparable = larger.on_known_bus or len(smaller.members) == 1 or larger.kind == smaller.kind
+    if related and comparable and larger.distance(smaller) <= AKIN:
         return True
-    return len(smaller.members) == 1 < len(larger.members) and larger.alike_but_for_one_sensor(smaller)
+    return lone and larger.began_with(smaller) and larger.alike_but_for_one_sensor(smaller)
 
 
 def namesakes(one: Strike, other: Strike) -> bool:
-    """Different devices that write one nameplate: their header names a model, and its station is no evidence."""
+    """Two devices with one nameplate: their header names a model, so its station is no evidence."""
     ours, theirs = one.peak.features.origin, other.peak.features.origin
     return ours.bus is None and ours.nameplate == theirs.nameplate and ours.device != theirs.device
 
 
-def _same_outage(lost: Strike, other: Strike) -> bool:
+def _same_outage(lost: Strike, other: Strike, at_once: bool) -> bool:
     """Whether the supply was lost through the other strike's breaker."""
+    if other.kind == faults.EARTH and not other.whereabouts.beyond:
+        # A breaker's poles open one after another, which jolts the neutral of the whole bus.
+        return at_once and lost.on_known_bus and other.standing != "proven"
     path = other.whereabouts.path or (other.peak.path if other.kind == faults.SUPPLY_LOST else frozenset())
     if path and lost.peak.path:
         return any(not path.isdisjoint(heard.path) for heard in lost.members)

@@ -21,6 +21,7 @@ from gridsieve.workers.messages import Features
 ALIKE = 0.5
 """Signatures no further apart than this are the same waveform."""
 _DC = 0.3
+_ONE_RECORDING_US = 500_000
 _WEIGHT = {
     "proven": 1.0,
     "fault": 0.8,
@@ -127,41 +128,51 @@ class Strike:
         )
 
     def _standing(self) -> Standing:
-        standings = {heard.standing for heard in self.members}
+        standings = Counter(heard.standing for heard in self.members)
         best = max(standings, key=STANDINGS.index)
         # Only the devices that feed a switched load or capacitor see what it is; the rest hear a transient.
-        if "disturbance" in standings and best != "proven" and not self.whereabouts.beyond:
+        faulted = [heard.seen for heard in self.members if heard.standing == "fault"]
+        outvoted = standings["disturbance"] + standings["transient"] >= 3 * sum(
+            not seen.flawed for seen in faulted
+        )
+        dead = any(seen.kind == faults.SUPPLY_LOST for seen in faulted)
+        switching = standings["disturbance"] and outvoted and not dead
+        if switching and best != "proven" and not self.whereabouts.beyond:
             return "disturbance"
         return "doubt" if best == "suspect" and len(self.devices) > 1 else best
 
     @property
-    def vague(self) -> bool:
-        """Its waveform cannot be compared with others'."""
+    def blurred(self) -> bool:
+        """It has no waveform that can be compared with others'."""
         return (
             self.underway
             or self.standing == "doubt"
-            or self.peak.seen.flawed
             or self.kind == faults.UNKNOWN
             or not len(self.signature)
         )
 
     @property
-    def real(self) -> bool:
-        return self.standing != "suspect"
+    def vague(self) -> bool:
+        """What it says of the fault may be wrong."""
+        return self.blurred or self.peak.seen.flawed
+
+    @property
+    def on_known_bus(self) -> bool:
+        return self.peak.features.origin.bus is not None
 
     def distance(self, other: Self) -> float:
         if not (len(self.signature) and len(other.signature)):
             return np.inf
         return float(np.linalg.norm(self.signature - other.signature))
 
+    def began_with(self, other: Self) -> bool:
+        """They began at the same point on the wave."""
+        return bool(np.linalg.norm(self.signature[-2:] - other.signature[-2:]) < 0.2)
+
     def alike_but_for_one_sensor(self, other: Self) -> bool:
-        """They began at the same point on the wave, and two of their three voltages have the same shape."""
         ours, theirs = self.signature[:-2].reshape(3, -1), other.signature[:-2].reshape(3, -1)
         sizes = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-        agreement = np.einsum("ct,ct->c", ours, theirs) / (sizes + 1e-9)
-        return bool(
-            np.median(agreement) > 0.8 and np.linalg.norm(self.signature[-2:] - other.signature[-2:]) < 0.3
-        )
+        return bool(np.median(np.einsum("ct,ct->c", ours, theirs) / (sizes + 1e-9)) > 0.8)
 
 
 def nested(phases: int, others: int) -> bool:
@@ -186,6 +197,23 @@ def find_strikes(heard: Sequence[Heard], tolerance_us: int) -> list[Strike]:
     return strikes + [Strike([one], Whereabouts.of(one)) for one in alone]
 
 
+@dataclass(slots=True)
+class _Cluster:
+    members: list[Heard] = field(default_factory=list)
+    whereabouts: Whereabouts = field(default_factory=Whereabouts)
+    heard_at_us: dict[str, int] = field(default_factory=dict)
+
+    def admits(self, heard: Heard) -> bool:
+        """A device hears a strike once, and all who hear it agree on where it is."""
+        again_us = abs(heard.time_us - self.heard_at_us.get(heard.device, heard.time_us))
+        return again_us <= _ONE_RECORDING_US and not self.whereabouts.contradicts(Whereabouts.of(heard))
+
+    def add(self, heard: Heard) -> None:
+        self.members.append(heard)
+        self.whereabouts.add(Whereabouts.of(heard))
+        self.heard_at_us[heard.device] = heard.time_us
+
+
 def _cluster(run: Sequence[Heard], tolerance_us: int) -> list[Strike]:
     if len(run) == 1:
         return [Strike([run[0]], Whereabouts.of(run[0]))]
@@ -195,14 +223,17 @@ def _cluster(run: Sequence[Heard], tolerance_us: int) -> list[Strike]:
     density = local_density(points, _DC)
     delta, parent = nearest_denser(points, density)
 
-    clusters: list[tuple[list[Heard], Whereabouts]] = []
-    cluster_of = {}
+    clusters: list[_Cluster] = []
+    cluster_of: dict[int, _Cluster] = {}
     for index in np.argsort(-density, kind="stable").tolist():
-        whereabouts = Whereabouts.of(run[index])
-        above = cluster_of.get(parent[index]) if delta[index] <= ALIKE else None
-        if above is None or above[1].contradicts(whereabouts):
-            clusters.append(above := ([], Whereabouts()))
-        above[0].append(run[index])
-        above[1].add(whereabouts)
-        cluster_of[index] = above
-    return [Strike(*cluster) for cluster in clusters]
+        heard, above = run[index], int(parent[index])
+        near = (
+            above >= 0 and delta[index] <= ALIKE and abs(heard.time_us - run[above].time_us) <= tolerance_us
+        )
+        if near and cluster_of[above].admits(heard):
+            cluster_of[index] = cluster_of[above]
+        else:
+            cluster_of[index] = _Cluster()
+            clusters.append(cluster_of[index])
+        cluster_of[index].add(heard)
+    return [Strike(cluster.members, cluster.whereabouts) for cluster in clusters]

@@ -31,11 +31,15 @@ class Placement:
     """(n, labels): the nearest exemplar of each of LABELS."""
     distance: Floats
     """(n, labels): how far those are, in units of dc."""
+    taught_fault: Flags
+    """The nearest exemplar of all is one that the user called a fault."""
 
-    def clearly(self, these: list[int], rather_than: list[int], margin: float, reach: float) -> Flags:
+    def clearly(
+        self, these: list[int], rather_than: list[int], margin: float | Floats, reach: float
+    ) -> Flags:
         """Within `reach` of `these`, and `margin` times as far from the others: neither isolated nor halo."""
         own, other = self.distance[:, these].min(axis=1), self.distance[:, rather_than].min(axis=1)
-        return ~np.isin(self.label, rather_than) & (own <= reach) & (other >= margin * own)
+        return np.asarray(~np.isin(self.label, rather_than) & (own <= reach) & (other >= margin * own))
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,21 +50,36 @@ class Atlas:
     labels: Ints
     names: NDArray[np.str_]
     """What each exemplar shows, such as `radio_burst`."""
+    taught: Flags
+    """Whether it comes from the user's own archive."""
     density: Floats
     peak: Ints
     """The peak that each exemplar climbs to."""
     dc: float
 
     @classmethod
-    def build(cls, points: Floats, labels: Ints, names: NDArray[np.str_], dc: float | None = None) -> Self:
+    def build(
+        cls, points: Floats, labels: Ints, names: NDArray[np.str_], taught: Flags, dc: float | None = None
+    ) -> Self:
         order = np.argsort(labels, kind="stable")
-        points, labels, names = points[order].astype(np.float32), labels[order], names[order]
+        points, labels = points[order].astype(np.float32), labels[order]
         dc = dc or cutoff_distance(points, _DC_PERCENT)
         density = local_density(points, dc)
         delta, parent = nearest_denser(points, density)
         # A climb that would cross into another label ends where it is, so every cluster has one label.
         peaks = np.flatnonzero((parent < 0) | (delta > 2 * dc) | (labels[parent] != labels))
-        return cls(points, labels, names, density.astype(np.float32), peaks[follow_peaks(parent, peaks)], dc)
+        peak = peaks[follow_peaks(parent, peaks)]
+        return cls(points, labels, names[order], taught[order], density.astype(np.float32), peak, dc)
+
+    def teach(self, points: Floats, labels: Ints, names: NDArray[np.str_]) -> Self:
+        """This atlas with a user's exemplars added."""
+        return self.build(
+            np.concatenate([self.points, points]),
+            np.concatenate([self.labels, labels]),
+            np.concatenate([self.names, names]),
+            np.concatenate([self.taught, np.ones(len(points), bool)]),
+            self.dc,
+        )
 
     def place(self, codes: Floats) -> Placement:
         exemplars, here = self.points / np.float32(self.dc), (codes / self.dc).astype(np.float32)
@@ -78,4 +97,5 @@ class Atlas:
         # The nearest exemplar's own term is left out, as it is from that exemplar's density.
         density = np.exp(-np.minimum(squared, 30)).sum(axis=1) - np.exp(-(distance.min(axis=1) ** 2))
         uphill = (squared + np.float32(1e4) * (self.density < density[:, None] * 0.999)).argmin(axis=1)
-        return Placement(self.labels[self.peak[uphill]], nearest, distance)
+        taught_fault = self.taught[nearest[:, FAULT]] & (distance.argmin(axis=1) == FAULT)
+        return Placement(self.labels[self.peak[uphill]], nearest, distance, taught_fault)

@@ -137,7 +137,7 @@ def find_changes(frames: Frames) -> Changes:
 
 def _levels(amplitude: Floats, swing: Floats, measured: Flags) -> tuple[Flags, Floats]:
     """Each voltage's own healthy amplitude, and one amplitude for the three currents."""
-    has_voltages = measured[:, VOLTAGES].any(axis=1)
+    has_voltages = np.asarray(measured[:, VOLTAGES].any(axis=1))
     supply = np.where(has_voltages[:, None], middle(amplitude[:, VOLTAGES]), middle(amplitude[:, CURRENTS]))
     highest = np.sort(supply, axis=1)[:, -2]
     live_at_start = supply[:, 0] > np.where(has_voltages, 0.15, 0.002) * highest

@@ -1,6 +1,7 @@
 """Names a fault from one recording: its kind, its phases and how long it lasted."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -20,10 +21,15 @@ from gridsieve.models.waveform.changes import FUNDAMENTAL, LEAD, Changes
 from gridsieve.models.waveform.frames import CYCLE
 from gridsieve.models.waveform.physics import standing_earth
 
-KINDS = ("unknown", "supply_lost", "phase_to_ground", "phase_to_phase", "two_phase_to_ground", "three_phase")
+Kind = Literal[
+    "unknown", "supply_lost", "phase_to_ground", "phase_to_phase", "two_phase_to_ground", "three_phase"
+]
+Persistence = Literal["sub_cycle", "multi_cycle", "permanent"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
 """From the least said of a fault to the most damage."""
 UNKNOWN, SUPPLY_LOST, EARTH, PHASE_TO_PHASE, TWO_PHASE_EARTH, THREE_PHASE = range(len(KINDS))
-PERSISTENCES = ("sub_cycle", "multi_cycle", "permanent")
+PERSISTENCES: tuple[Persistence, ...] = get_args(Persistence)
 _PAIR_MASKS = np.array([0b011, 0b110, 0b101])
 _NETWORKS = np.array([[1, a, b] for a in (0, 0.4, 1, 2.5, 8, 100) for b in (0, 1.1)], np.float32)
 
@@ -76,12 +82,14 @@ def name_faults(changes: Changes) -> Faults:
 def _underway(changes: Changes) -> Flags:
     """The neutral is already on the move in the first two cycles, or a phase is already at earth."""
     step = changes.shift[np.arange(len(changes)), VOLTAGES, np.clip(changes.onset // CYCLE - 1, 1, 2)]
-    restless = (middle(np.abs(step)) > 0.012) & (np.abs(step.mean(axis=1)) > 0.5 * middle(np.abs(step)))
+    restless = middle(np.abs(step)) > np.maximum(
+        0.012, 0.06 * middle(np.abs(changes.shift[:, VOLTAGES])).max(axis=1)
+    )
+    restless &= np.abs(step.mean(axis=1)) > 0.5 * middle(np.abs(step))
     spike = middle(changes.noise[:, VOLTAGES]) > 0.02
     currents = ~changes.has_voltages & (changes.activity[:, CURRENTS, :4].max(axis=(1, 2)) > 0.05)
-    return changes.live_at_start & (restless | spike | currents) | standing_earth(
-        changes, ratio=0.4, degrees=95
-    )
+    standing = standing_earth(changes, ratio=0.4, degrees=95)
+    return np.asarray(changes.live_at_start & (restless | spike | currents) | standing)
 
 
 def _supply_lost(changes: Changes, kinds: Ints) -> Flags:
@@ -127,7 +135,7 @@ def _voltage_states(voltages: Phasors) -> tuple[Ints, Ints, Floats]:
     drop = 1 - np.abs(lines) / healthy
     deepest = np.minimum(depth, drop + 0.03).max(axis=1)
 
-    short = deepest > 0.04 + 0.06 * neutral
+    short = deepest > 0.04 + 0.12 * neutral
     balanced = (drop.min(axis=1) > 0.6 * drop.max(axis=1)) & (neutral < 0.5 * deepest)
     earthed = neutral > 0.03 + 0.2 * deepest
     kinds = np.select(
@@ -204,4 +212,5 @@ def _persistence(size: Floats, onset: Ints) -> Ints:
     peak = size.max(axis=1, keepdims=True)
     driven = (size > np.maximum(0.4 * peak, 0.04)) & (size > 0.96 * np.roll(size, 1, axis=1))
     last = (driven * cycles).max(axis=1)
-    return np.select([last >= cycles[-1] - 2, last > onset // CYCLE + 1], [2, 1], 0)
+    still = (last >= cycles[-1] - 2) | (size[:, -1] > np.maximum(0.1, 0.93 * size[:, -3]))
+    return np.select([still, last > onset // CYCLE + 1], [2, 1], 0)

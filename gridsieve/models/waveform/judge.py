@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from gridsieve.models.waveform import faults, likeness, physics
-from gridsieve.models.waveform.arrays import Flags, Ints
+from gridsieve.models.waveform.arrays import Flags, Floats, Ints
 from gridsieve.models.waveform.atlas import DISTURBANCE, FAULT, FLAWED, JUNK, Placement
 from gridsieve.models.waveform.canonical import canonical_form
 from gridsieve.models.waveform.changes import Changes, find_changes
@@ -61,6 +61,14 @@ class Finding(msgspec.Struct, frozen=True, array_like=True):
     reason: str
     description: Description | None = None
 
+    def doubted(self, reason: str) -> "Finding":
+        """This finding if it raises an alarm already, or else one that raises an uncertain earth fault."""
+        if STANDINGS.index(self.standing) >= _DOUBT:
+            return self
+        return Finding(
+            "doubt", reason, Description(0, faults.EARTH, 0, 1, False, False, False, 0, (0, 0), b"")
+        )
+
 
 def judge(
     model: CleanerModel, recordings: Sequence[Sequence[Waveform]], *, use_physics: bool = True
@@ -84,18 +92,17 @@ def judge(
 
 
 def _judge_frames(
-    model: CleanerModel, frames: Frames, frequency_hz: Ints, use_physics: bool
+    model: CleanerModel, frames: Frames, frequency_hz: Floats, use_physics: bool
 ) -> Iterator[tuple[tuple[float, ...], Finding]]:
     changes = find_changes(frames)
     evidence = physics.weigh(changes)
     sign = evidence.sign if use_physics else np.full(len(changes), Sign.NONE)
     placed = model.atlas.place(model.encoder(canonical_form(changes)))
-    standing = _standing(sign, evidence.switched | (not use_physics), placed)
+    standing = _standing(sign, evidence.switched | (not use_physics), changes.has_voltages, placed)
 
     onset_s = (frames.first_cycle + changes.onset / CYCLE) / frequency_hz
     kept = standing != _JUNK
-    flawed = placed.distance[:, FLAWED:].min(axis=1) < placed.distance[:, FAULT]
-    flawed &= placed.distance.argmin(axis=1) != DISTURBANCE
+    flawed = placed.clearly([FLAWED, JUNK], [FAULT], 1.2, np.inf)
     descriptions = _describe(changes.select(kept), onset_s[kept].tolist(), flawed[kept])
     resembled = np.select([standing <= _SUSPECT, standing == _DISTURBANCE], [JUNK, DISTURBANCE], FAULT)
     names = model.atlas.names[placed.nearest[np.arange(len(changes)), resembled]]
@@ -104,27 +111,30 @@ def _judge_frames(
     columns = (standing, sign, evidence.loudest, names, whole, frames.first_cycle)
     for level, shown, loudest, name, fits, start in zip(*(c.tolist() for c in columns), strict=True):
         description = next(descriptions) if level != _JUNK else None
-        rank = (min(level, _FAULT), fits, -start, level, description.direction if description else 0)
+        rank = (min(level, _DOUBT), fits, -start, level, description.direction if description else 0)
         yield rank, Finding(STANDINGS[level], _reason(level, shown, ROLES[loudest], name), description)
 
 
-def _standing(sign: Ints, switched: Flags, placed: Placement) -> Ints:
+def _standing(sign: Ints, switched: Flags, has_voltages: Flags, placed: Placement) -> Ints:
     def among(signs: tuple[Sign, ...]) -> Flags:
         return np.isin(sign, signs)
 
+    # Many faults are a spike in the currents, and only the voltages' answer sets them apart from junk.
+    margin = np.where(has_voltages, _MARGIN, 2 * _MARGIN)
     clear_fault = placed.clearly([FAULT, FLAWED], [JUNK], _MARGIN, _REACH)
     switching = placed.clearly([DISTURBANCE], [FAULT, FLAWED], _MARGIN, _REACH)
-    junk = placed.clearly([JUNK], [FAULT], _MARGIN, _REACH) & (placed.distance.argmin(axis=1) == JUNK)
+    junk = placed.clearly([JUNK], [FAULT], margin, _REACH) & (placed.distance.argmin(axis=1) == JUNK)
     return np.select(
         [
             among(physics.PROVES_FAULT),
+            placed.taught_fault,
             among(physics.SHOWS_SENSOR),
             junk & ~among(physics.PROVES_GRID),
             switching & switched,
             switching,
             clear_fault,
         ],
-        [_PROVEN, _JUNK, _SUSPECT, _DISTURBANCE, _TRANSIENT, _FAULT],
+        [_PROVEN, _FAULT, _JUNK, _SUSPECT, _DISTURBANCE, _TRANSIENT, _FAULT],
         _DOUBT,
     )
 
@@ -137,7 +147,7 @@ def _reason(standing: int, sign: int, channel: str, name: str) -> str:
         return f"a grid event but no fault: resembles {name}"
     if standing == _TRANSIENT:
         return "a transient between phases, and no device saw any switching to explain it"
-    if sign != Sign.NONE:
+    if sign in (physics.SHOWS_SENSOR if standing == _JUNK else physics.PROVES_GRID):
         return _SAID[Sign(sign)].format(channel=channel, phase=channel[1].upper())
     return "resembles known faults" if standing == _FAULT else "nothing shows it to be junk"
 
@@ -148,20 +158,22 @@ def _describe(changes: Changes, onsets_s: list[float], flawed: Flags) -> Iterato
     named = faults.name_faults(changes)
     direction = likeness.directions(changes, named.kind == faults.EARTH)
     direction[flawed | named.underway | (named.kind <= faults.SUPPLY_LOST)] = 0
-    columns = (
-        named.kind,
-        named.phases,
-        named.persistence,
-        named.underway,
-        flawed,
-        likeness.mirrored(changes),
-        direction,
-        likeness.responses(changes).round(2),
-    )
+    mirrored, responses = likeness.mirrored(changes), likeness.responses(changes).round(2).tolist()
     signatures = likeness.signatures(changes).astype(np.float16)
-    for onset_s, signature, has_voltages, *values in zip(
-        onsets_s, signatures, changes.has_voltages, *(column.tolist() for column in columns), strict=True
-    ):
+    columns = (named.kind, named.phases, named.persistence, named.underway, flawed, mirrored, direction)
+    has_voltages = changes.has_voltages
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    for at, (kind, phases, persistence, underway, flaw, swapped, side) in enumerate(rows):
+        signature = signatures[at].tobytes() if has_voltages[at] else b""
         yield Description(
-            onset_s, *values[:-1], tuple(values[-1]), signature.tobytes() if has_voltages else b""
+            onsets_s[at],
+            kind,
+            phases,
+            persistence,
+            underway,
+            flaw,
+            swapped,
+            side,
+            tuple(responses[at]),
+            signature,
         )

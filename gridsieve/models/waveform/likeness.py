@@ -38,7 +38,8 @@ def signatures(changes: Changes) -> Floats:
 
 def responses(changes: Changes) -> Floats:
     """The logarithms of the change in voltage and in current. A fault that strikes again repeats them."""
-    return np.log(rms(changes.residual[..., : CYCLE + LEAD].reshape(len(changes), 2, -1)) + 0.005)
+    sizes = rms(changes.residual[..., : CYCLE + LEAD].reshape(len(changes), 2, -1))
+    return np.asarray(np.log(sizes + 0.005))
 
 
 def directions(changes: Changes, earth_fault: Flags) -> Ints:

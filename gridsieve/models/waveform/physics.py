@@ -12,10 +12,12 @@ import numpy as np
 from gridsieve.models.waveform.arrays import (
     CURRENTS,
     NEXT,
+    TINY,
     VOLTAGES,
     Flags,
     Floats,
     Ints,
+    Phasors,
     lasting,
     middle,
     rms,
@@ -59,9 +61,10 @@ def weigh(changes: Changes) -> Evidence:
     )
     amplitude = np.abs(changes.phasors)
     growth = amplitude - amplitude[..., :1]
-    # With no voltage there to answer it, a change in one current may be an earth fault.
+    # With no voltage there to answer it, even a small change in one current may be an earth fault.
+    size[~changes.has_voltages] *= 4
     holds = {
-        Sign.NEUTRAL_SHIFT: changes.live_at_start & (neutral_shift(changes) > 0.06),
+        Sign.NEUTRAL_SHIFT: changes.live_at_start & (_neutral_shift(changes) > 0.06),
         Sign.OVERCURRENT: _overcurrent(changes, growth),
         Sign.STANDING_EARTH: standing_earth(changes, ratio=0.35, degrees=85),
         Sign.SAG: _sag(changes, growth),
@@ -74,7 +77,7 @@ def weigh(changes: Changes) -> Evidence:
     return Evidence(sign, size.argmax(axis=1), _switched(changes, amplitude))
 
 
-def neutral_shift(changes: Changes) -> Floats:
+def _neutral_shift(changes: Changes) -> Floats:
     """How far two voltages move together at power frequency, for two cycles running.
 
     Only a path to earth does this. A wrong gain or clock moves the phases 120 degrees apart, and a
@@ -84,17 +87,31 @@ def neutral_shift(changes: Changes) -> Floats:
     size = np.abs(shift)
     smaller, larger = np.minimum(size, size[:, NEXT]), np.maximum(size, size[:, NEXT])
     together = ((shift * shift[:, NEXT].conj()).real > 0.8 * smaller * larger) & (smaller > 0.35 * larger)
+    together &= smaller > 0.15 * size.max(axis=1, keepdims=True)
     distortion = changes.distortion[:, VOLTAGES]
     unclean = np.abs(np.gradient(changes.offsets[:, VOLTAGES], axis=-1)) + np.sqrt(
         np.maximum(distortion**2 - distortion[..., :1] ** 2, 0)
     )
     clean = size - 1.5 * unclean
     both = np.minimum(clean, clean[:, NEXT]) * together
-    in_step = (shift[..., 1:] * shift[..., :-1].conj()).real > 0.8 * size[..., 1:] * size[..., :-1]
+    in_step = _in_step(shift)
     sampled = np.maximum(changes.stillness[:, VOLTAGES], changes.stillness[:, NEXT]) < 0.03
     return np.asarray(
         (np.minimum(both[..., 1:], both[..., :-1]) * in_step * sampled[..., None]).max(axis=(1, 2))
     )
+
+
+def rises(channel: Floats, samples_per_cycle: float) -> bool:
+    """Whether a channel swings five times as widely as it did at first, for two cycles running."""
+    length = round(samples_per_cycle)
+    swing = np.nan_to_num(channel[: len(channel) // length * length]).reshape(-1, length).std(axis=1)
+    return len(swing) > 2 and bool(lasting(swing) > 5 * swing[0] + TINY)
+
+
+def _in_step(shift: Phasors) -> Flags:
+    """Whether each cycle's change points the way that the last one's did."""
+    turn = shift[..., 1:] * shift[..., :-1].conj()
+    return turn.real > 0.8 * np.abs(turn)
 
 
 def standing_earth(changes: Changes, *, ratio: float, degrees: float) -> Flags:
@@ -112,10 +129,12 @@ def _held_to_earth(changes: Changes, cycle: int, *, ratio: float, degrees: float
 
 
 def _overcurrent(changes: Changes, growth: Floats) -> Flags:
-    """A phase's current more than doubles while its voltage falls, for a whole cycle and at power frequency."""
+    """A phase's current more than doubles while its voltage falls, for two cycles and at power frequency."""
     surge = (growth[:, CURRENTS] > 1) & (changes.distortion[:, CURRENTS] < 0.35 * growth[:, CURRENTS])
     dip = (growth[:, VOLTAGES] < -0.15) & (changes.distortion[:, VOLTAGES] < 0.3)
-    return np.asarray(changes.live_at_start & (surge & dip).any(axis=(1, 2)))
+    both = surge & dip
+    held = both[..., 1:] & both[..., :-1] & _in_step(changes.shift[:, CURRENTS])
+    return np.asarray(changes.live_at_start & held.any(axis=(1, 2)))
 
 
 def _sag(changes: Changes, growth: Floats) -> Flags:
@@ -128,27 +147,23 @@ def _sag(changes: Changes, growth: Floats) -> Flags:
 
 
 def _transient(changes: Changes) -> Flags:
-    """Voltages and currents answer each other between phases, with nothing left over for the earth."""
-    both = changes.residual.reshape(len(changes), 2, 3, -1)
-    first = both[..., : CYCLE // 2]
+    """Voltages and currents answer each other between phases and settle, with nothing left for the earth."""
+    residual = changes.residual.reshape(len(changes), 2, 3, -1)
+    first = residual[..., : CYCLE // 2]
+    before = changes.before.reshape(len(changes), 2, 3, -1)[..., : CYCLE // 2]
     _, second, largest = np.moveaxis(np.sort(rms(first), axis=-1), -1, 0)
-    answered = (second > 2 * NOTICEABLE[::3]) & (rms(first.mean(axis=2)) < 0.2 * largest)
-    smooth = rms(np.diff(first[:, 0])).max(axis=1) < 0.75 * largest[:, 0]
-    passing = rms(both[:, 0, :, CYCLE:]).max(axis=1) < 0.4 * largest[:, 0]
-    # Samples that are frozen or blanked also sum to nothing, but leave the currents no larger than they were.
-    surge = rms(first[:, 1] + changes.before[:, CURRENTS, : CYCLE // 2]) - rms(
-        changes.before[:, CURRENTS, : CYCLE // 2]
-    )
-    voltages = both[:, 0, :, :CYCLE] + changes.before[:, VOLTAGES]
-    moving = (
-        np.abs(voltages[..., 4:] - voltages[..., :-4])
-        .max(axis=1)
-        .reshape(len(changes), -1, 2)
-        .mean(axis=-1)
-        .min(axis=1)
-        > 0.08
-    )
-    return np.asarray(answered.all(axis=1) & smooth & passing & moving & (surge.max(axis=1) > 0))
+    answered = ((second > 2 * NOTICEABLE[::3]) & (rms(first.mean(axis=2)) < 0.2 * largest)).all(axis=1)
+    size = largest[:, 0]
+    smooth = rms(np.diff(first[:, 0])).max(axis=1) < 0.75 * size
+    settles = rms(residual[:, 0, :, CYCLE:]).max(axis=1) < 0.4 * size
+
+    # Frozen, blanked or skipped samples also sum to nothing, but they never swell the currents, and
+    # they leave the three voltages either still or at their usual joint size.
+    during = first + before
+    swells = (rms(during[:, 1]) > rms(before[:, 1])).any(axis=1)
+    moving = np.abs(during[:, 0, :, 6:] - during[:, 0, :, :-6]).max(axis=1).min(axis=1) > 0.05
+    dented = rms(np.linalg.norm(during[:, 0], axis=1) - np.linalg.norm(before[:, 0], axis=1)) > 0.4 * size
+    return np.asarray(answered & smooth & settles & swells & moving & dented)
 
 
 def _one_unit(size: Floats, growth: Floats) -> Flags:
@@ -160,13 +175,14 @@ def _one_unit(size: Floats, growth: Floats) -> Flags:
 
 
 def _switched(changes: Changes, amplitude: Floats) -> Flags:
-    """A transient alone is not enough: a capacitor on the next feeder looks just like a brief short circuit."""
+    """A transient is not enough: a capacitor on the next feeder looks just like a brief short circuit."""
     shift = np.abs(changes.shift[:, CURRENTS])
     cycles = np.arange(shift.shape[-1])
     settled = cycles > changes.onset[:, None] // CYCLE + 2
     current_changed = lasting(middle(shift) * settled) > 0.2
     supplied = ~changes.has_voltages | (np.sort(middle(amplitude[:, VOLTAGES]), axis=-1)[:, 0] > 0.75)
-    still_loaded = changes.has_voltages | (middle(amplitude[:, CURRENTS])[:, -1] > 0.15)
+    load = middle(amplitude[:, CURRENTS])
+    still_loaded = changes.has_voltages | ((load[:, -1] > 0.15) & (lasting(load) < 4))
 
     last = changes.phasors[..., -1]
     currents = amplitude[:, CURRENTS, -1]
@@ -179,4 +195,5 @@ def _switched(changes: Changes, amplitude: Floats) -> Flags:
     supply = np.where(changes.has_voltages, middle(amplitude[:, VOLTAGES])[:, -1], middle(currents))
     energised = (supply > 0.4) & ~short_circuit & ~earthed
     slight = changes.has_voltages & (changes.activity[:, VOLTAGES].max(axis=(1, 2)) < 0.1)
-    return np.where(changes.live_at_start, (current_changed | slight) & supplied & still_loaded, energised)
+    loaded = (current_changed | slight) & supplied & still_loaded
+    return np.asarray(np.where(changes.live_at_start, loaded, energised))

@@ -1,0 +1,31 @@
+"""`gridsieve demo`."""
+
+import shutil
+from argparse import Namespace
+
+from gridsieve.cli.console import print_figures, print_summary
+from gridsieve.cli.simulate import simulate
+from gridsieve.errors import InputError
+from gridsieve.evaluation.scoring import score_against
+from gridsieve.simulation.day import DayPlan
+from gridsieve.streams.local import replay
+
+_PLAN = DayPlan(seed=1, faults=40)
+_MARK = ".gridsieve-demo"
+
+
+def run(args: Namespace) -> None:
+    day, mark = args.out / "day", args.out / _MARK
+    if day.exists():
+        if not mark.exists():
+            raise InputError(f"{day} exists and is not an earlier demo's; choose another --out")
+        shutil.rmtree(day)
+    args.out.mkdir(parents=True, exist_ok=True)
+    mark.touch()
+    simulate(_PLAN, day)
+    result = replay(day / "recordings", args.out, topology=day / "topology.csv", settings=args.settings)
+    print()
+    print_summary(result.summary())
+    print("\nAgainst what was simulated:")
+    print_figures(score_against(result, day / "labels.csv").figures())
+    print(f"\nThe alarms are in {args.out / 'events.csv'}, and every recording's verdict in verdicts.jsonl.")
