@@ -10,7 +10,6 @@ _RECENT_STRIKES = 12
 _SAME_RESPONSE = 1.0
 """A factor of e, as the responses are logarithms."""
 _SAME_WITNESSES = 1 / 3
-_EARTHED = (faults.EARTH, faults.TWO_PHASE_EARTH)
 
 
 class Fault:
@@ -72,7 +71,7 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
     witnessed = [other for other in main if _overlap(strike, other) >= _SAME_WITNESSES]
     same_label = (strike.kind, strike.phases) in fault.labels
     related = [kind for kind, phases in fault.labels if nested(phases, strike.phases)]
-    earthed = any(kind in _EARTHED for kind, _ in fault.labels)
+    earthed = any(kind == faults.EARTH for kind, _ in fault.labels)
     burning = strike.underway and strike.kind == faults.EARTH and earthed
     stray = gap_us <= tolerance_us and 2 * len(strike.devices) < most
 
@@ -81,7 +80,7 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
         related and not strike.whereabouts.beyond.isdisjoint(fault.whereabouts.beyond),
         # It began before the recording did, so it is the fault that began earlier.
         burning and same_label,
-        burning and (any(kind in _EARTHED for kind in related) or witnessed),
+        burning and (faults.EARTH in related or witnessed),
         # With no word on where it is, a fault that strikes again is known by who hears it, and how strongly.
         same_label and any(_same_responses(strike, other) for other in witnessed),
         len(fault.devices) == 1 and strike.devices == fault.devices and (related or strike.blurred),
