@@ -10,7 +10,7 @@ from gridsieve.cli.replay import clean
 from gridsieve.errors import InputError
 from gridsieve.evaluation.scoring import score_against
 from gridsieve.formats.labels import read_labels
-from gridsieve.formats.sources import find_sources
+from gridsieve.formats.sources import find_sources, read_sources
 from gridsieve.streams.results import Result
 
 
@@ -36,7 +36,7 @@ def _clean(args: Namespace, labels: Path) -> Result:
     from gridsieve.evaluation import baselines
 
     sources = find_sources([args.day])
-    recordings = baselines.read_triggered(sources, args.settings.channels)
+    recordings = baselines.triggered(read_sources(sources), args.settings.channels)
     if args.method == "file-rules":
         return baselines.by_file_rules(recordings)
     if not find_spec("torch"):

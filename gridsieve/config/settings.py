@@ -10,8 +10,9 @@ import msgspec
 
 from gridsieve.config.tables import decode_text
 from gridsieve.errors import InputError
+from gridsieve.roles import CHANNEL_ROLES
 
-ROLES = ("Ua", "Ub", "Uc", "Ia", "Ib", "Ic", "U0", "I0", "Uab", "Ubc", "Uca")
+ROLES = (*CHANNEL_ROLES, "none")
 MAX_FILE_BYTES = 1 << 20
 _PREFIX = "GRIDSIEVE_"
 _ROLE_BY_SPELLING = {role.casefold(): role for role in ROLES}

@@ -10,7 +10,7 @@ import numpy as np
 
 from gridsieve.errors import InputError
 from gridsieve.formats.labels import Truth
-from gridsieve.formats.sources import Source, read_sources
+from gridsieve.formats.sources import Upload
 from gridsieve.models.cfsfdp import CFSFDP
 from gridsieve.models.waveform.arrays import Floats, rms
 from gridsieve.streams.results import Result
@@ -31,8 +31,8 @@ class Triggered:
     trigger_sample: float = 0
 
 
-def read_triggered(sources: Iterable[Source], channels: Mapping[str, str]) -> Iterator[Triggered]:
-    for upload in read_sources(sources):
+def triggered(uploads: Iterable[Upload], channels: Mapping[str, str]) -> Iterator[Triggered]:
+    for upload in uploads:
         try:
             recording = upload.recording()
             waveform = judgeable_waveforms(recording, channels)[0]

@@ -30,16 +30,24 @@ def borrow_time(unset: Heard, received_with: Iterable[Heard], window_us: int) ->
     Shape alone never makes a duplicate, so arrival times must agree too, and be real arrival times: files
     that were copied long after they were recorded all seem to have arrived together.
     """
-    signature = unset.signature
     times_us = sorted(
         other.time_us
         for other in received_with
-        if len(signature)
-        and other.seen.signature
-        and other.standing in ("fault", "proven", "disturbance")
+        if other.standing in ("fault", "proven", "disturbance")
         and abs(other.features.received_us - other.time_us) <= _PLAUSIBLE_DELAY_US
-        and np.linalg.norm(other.signature - signature) <= 0.7 * ALIKE
+        and _matches(unset, other)
     )
     if not times_us or times_us[-1] - times_us[0] > window_us:
         return None
     return times_us[len(times_us) // 2]
+
+
+def _matches(unset: Heard, other: Heard) -> bool:
+    """A recording with no waveform to compare must show the same fault, and arrive within seconds."""
+    if unset.seen.signature and other.seen.signature and not unset.seen.underway:
+        return bool(np.linalg.norm(other.signature - unset.signature) <= 0.7 * ALIKE)
+    return (unset.seen.kind, unset.phases, unset.seen.underway) == (
+        other.seen.kind,
+        other.phases,
+        other.seen.underway,
+    ) and abs(unset.features.received_us - other.features.received_us) <= UPLOAD_SPREAD_US // 6

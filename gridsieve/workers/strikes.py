@@ -117,7 +117,9 @@ class Strike:
 
         kinds: Counter[int] = Counter()
         labels: Counter[tuple[int, int]] = Counter()
-        for heard in members:
+        # Far from a short circuit the sag can be too slight to name it, so the devices on its path decide.
+        on_path = [heard for heard in members if heard.seen.direction > 0 and heard.seen.kind > faults.EARTH]
+        for heard in on_path or members:
             weight = round(100 * heard.weight * (3 if heard.seen.direction > 0 else 1))
             kinds[heard.seen.kind] += weight
             labels[heard.seen.kind, heard.phases] += weight

@@ -6,13 +6,11 @@ finds the three-phase circuits in it. `write_pair` and `to_cff` go the other way
 
 from gridsieve.formats.comtrade.cff import read_cff, to_cff
 from gridsieve.formats.comtrade.header import Channel
-from gridsieve.formats.comtrade.naming import CHANNEL_ROLES
 from gridsieve.formats.comtrade.phases import roles, waveforms
 from gridsieve.formats.comtrade.recording import Recording, read_pair
 from gridsieve.formats.comtrade.writer import Encoding, write_pair
 
 __all__ = [
-    "CHANNEL_ROLES",
     "Channel",
     "Encoding",
     "Recording",

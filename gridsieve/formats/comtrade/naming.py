@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade.header import Channel
-
-CHANNEL_ROLES = ("Ua", "Ub", "Uc", "U0", "Uab", "Ubc", "Uca", "Ia", "Ib", "Ic", "I0")
+from gridsieve.roles import CHANNEL_ROLES
 
 
 class Meaning(NamedTuple):

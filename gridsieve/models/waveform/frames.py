@@ -121,7 +121,7 @@ def _bands(length: int, per_cycle: float) -> tuple[list[int], Floats]:
 def _fill_gaps(samples: Floats) -> Flags:
     """Fills each gap from the neighbouring cycle, so that it shows as no change. Says what was measured."""
     measured = np.ones(samples.shape[:2], bool)
-    holed = np.isnan(samples.sum(axis=-1))
+    holed = np.isnan(samples.max(axis=-1))
     if holed.any():
         cycles = samples[holed].reshape(holed.sum(), -1, CYCLE)
         measured[holed] = ~np.isnan(cycles).all(axis=(1, 2))

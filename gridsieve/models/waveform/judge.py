@@ -158,6 +158,8 @@ def _describe(changes: Changes, onsets_s: list[float], flawed: Flags) -> Iterato
     named = faults.name_faults(changes)
     direction = likeness.directions(changes, named.kind == faults.EARTH)
     direction[flawed | named.underway | (named.kind <= faults.SUPPLY_LOST)] = 0
+    # With earth in a short circuit, a device on its path can seem to be off it.
+    direction[(direction < 0) & (named.kind == faults.TWO_PHASE_EARTH)] = 0
     mirrored, responses = likeness.mirrored(changes), likeness.responses(changes).round(2).tolist()
     signatures = likeness.signatures(changes).astype(np.float16)
     columns = (named.kind, named.phases, named.persistence, named.underway, flawed, mirrored, direction)

@@ -1,0 +1,220 @@
+"""Measures the figures in docs/accuracy.md: `python benchmarks/accuracy.py DATA [PART...]`.
+
+DATA holds field-recordings/ and tree-contact/. The parts are simulated, unseen-junk, field and tree.
+All of them take about 35 minutes on two cores. Each line of output is JSON.
+"""
+
+import json
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from gridsieve.config.settings import CleanerSettings
+from gridsieve.config.topology import Topology
+from gridsieve.evaluation import baselines
+from gridsieve.evaluation.scoring import Score, score
+from gridsieve.formats.comtrade import write_pair
+from gridsieve.formats.labels import Truth, read_labels
+from gridsieve.formats.sources import Upload, find_sources, read_sources
+from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.simulation.day import DayPlan, write_day
+from gridsieve.simulation.junk import JUNK_KINDS
+from gridsieve.streams.results import Result
+from gridsieve.training import fitting
+from gridsieve.training.archive import read_archive
+from gridsieve.training.corpus import Corpus, measured_examples, simulated_corpus
+from gridsieve.training.examples import healthy_stretch, junk_over
+from gridsieve.workers.cleaner import Cleaner
+from gridsieve.workers.encoder import Encoder
+
+DAY = DayPlan(seed=101, faults=1200)
+FOLDS = 4
+FAINT = ("204.cfg", "205.cfg", "206.cfg")
+JUNK_PER_FOLD = 1400
+
+
+def report(part, method, **figures):
+    print(json.dumps({"part": part, "method": method, **figures}), flush=True)
+
+
+def clean(model, uploads, topology=None, use_physics=True):
+    topology = topology or Topology()
+    features = Encoder(model, topology, {}, use_physics).step(uploads)
+    output = Cleaner(CleanerSettings(), topology).step(features)
+    return Result.of(output.events, output.verdicts)
+
+
+def variants(model, corpus):
+    """The default and the two that lack a part of it."""
+    linear = fitting.fit(corpus, 0, {}, autoencoder=False)
+    return {
+        "default": partial(clean, model),
+        "without the autoencoder": partial(clean, linear),
+        "without the physics": partial(clean, model, use_physics=False),
+    }
+
+
+def published(uploads, truths):
+    recordings = list(baselines.triggered(uploads, {}))
+    return {
+        "the paper's method": baselines.as_published(recordings, truths),
+        "the file rules": baselines.by_file_rules(recordings),
+    }
+
+
+def total(scores):
+    return Score(
+        *(sum((getattr(one, f.name) for one in scores), getattr(Score(), f.name)) for f in fields(Score))
+    )
+
+
+def in_parallel(work, items):
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), initializer=one_thread) as pool:
+        return list(pool.map(work, items))
+
+
+def one_thread():
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+
+
+def read_day(day):
+    sources = find_sources([day / "recordings"])
+    truths = read_labels(day / "labels.csv", [source.name for source in sources])
+    return sources, truths, Topology.load(day / "topology.csv")
+
+
+def simulated(day, corpus):
+    sources, truths, topology = read_day(day)
+    for method, run in variants(CleanerModel.load(), corpus).items():
+        result = run(read_sources(sources), topology)
+        scored = score(result, truths)
+        false_alarms = (event for event in result.events if event.id in scored.false_alarms)
+        capacitors = sum(truths[event.representative].subtype == "capacitor_on" for event in false_alarms)
+        report("simulated", method, **scored.figures(), capacitor_alarms=capacitors, recordings=len(sources))
+    bare = clean(CleanerModel.load(), read_sources(sources))
+    report("simulated", "default, no topology", **score(bare, truths).figures())
+    for method, result in published(read_sources(sources), truths).items():
+        report("simulated", method, **score(result, truths).figures())
+
+
+def without_kind(day, corpus, kind):
+    """Scores the day's junk of this kind, and all of its real recordings."""
+    sources, truths, topology = read_day(day)
+    sources = [one for one in sources if truths[one.name].label != "junk" or truths[one.name].subtype == kind]
+    corpus = corpus.select(corpus.flaws != kind)
+    methods = variants(fitting.fit(corpus, 0, {}), corpus)
+    return {method: score(run(read_sources(sources), topology), truths) for method, run in methods.items()}
+
+
+def unseen_junk(day, corpus):
+    rounds = dict(zip(JUNK_KINDS, in_parallel(partial(without_kind, day, corpus), JUNK_KINDS), strict=True))
+    for method in rounds[JUNK_KINDS[0]]:
+        removed = {kind: one[method].figures()["junk_removed_percent"] for kind, one in rounds.items()}
+        worst = dict(sorted(removed.items(), key=lambda item: item[1])[:5])
+        report(
+            "unseen-junk", method, **total([one[method] for one in rounds.values()]).figures(), worst=worst
+        )
+
+
+def as_upload(name, waveform, station, device, start_us):
+    files = write_pair(
+        waveform, station=station, device=device, start_us=start_us, trigger_us=start_us + 60_000
+    )
+    return Upload(name, start_us, files)
+
+
+def blanked(upload, waveform, rows):
+    samples, recording = waveform.samples.copy(), upload.recording()
+    samples[rows] = np.nan
+    return as_upload(
+        upload.name,
+        replace(waveform, samples=samples),
+        recording.station,
+        recording.device,
+        recording.start_us,
+    )
+
+
+def field_fold(folder, simulation, fold):
+    examples, truths = read_archive(folder, folder / "labels.csv", {}, 0)
+    tested = {name for name in examples if int(truths[name].event) % FOLDS == fold}
+    trained_on = [example for name, example in examples.items() if name not in tested]
+    corpus = Corpus.joined([simulation, Corpus.of(measured_examples(trained_on, 0))])
+    methods = variants(fitting.fit(corpus, 0, {}), corpus)
+
+    real = [upload for upload in read_sources(find_sources([folder])) if upload.name in tested]
+    rng = np.random.default_rng([101, fold])
+    stretches = (healthy_stretch(examples[name].waveform, rng) for name in sorted(tested))
+    junk = [
+        as_upload(f"junk-{fold}-{at}", example.waveform, f"J{fold}-{at}", "J", 1_800_000_000_000_000)
+        for at, example in enumerate(
+            junk_over([one for one in stretches if one], JUNK_KINDS, JUNK_PER_FOLD, rng)
+        )
+    ]
+    results = {method: run(real + junk) for method, run in methods.items()}
+    for method, rows in (("default, voltages only", slice(3, 6)), ("default, currents only", slice(0, 3))):
+        results[method] = methods["default"](
+            [blanked(one, examples[one.name].waveform, rows) for one in real]
+        )
+    return real + junk, results
+
+
+def field(folder, simulation):
+    folds = in_parallel(partial(field_fold, folder, simulation), range(FOLDS))
+    uploads = [upload for part, _ in folds for upload in part]
+    truths = dict.fromkeys((upload.name for upload in uploads), Truth("junk"))
+    truths |= read_labels(folder / "labels.csv", list(truths))
+    plain = {name: truth for name, truth in truths.items() if name not in FAINT}
+    results = {method: [one[method] for _, one in folds] for method in folds[0][1]}
+    results |= {method: [result] for method, result in published(uploads, truths).items()}
+    for method, parts in results.items():
+        scored = total([score(result, plain) for result in parts])
+        verdicts = [verdict for result in parts for verdict in result.verdicts]
+        faint = sum(verdict.event is not None for verdict in verdicts if verdict.source in FAINT)
+        inrush = [verdict.verdict for verdict in verdicts if truths[verdict.source].label == "disturbance"]
+        report(
+            "field", method, **scored.figures(), dropped=len(scored.dropped), faint_kept=faint, inrush=inrush
+        )
+
+
+def tree(folder, corpus):
+    uploads = list(read_sources(find_sources([folder])))
+    results = {method: run(uploads) for method, run in variants(CleanerModel.load(), corpus).items()}
+    for method, result in (results | published(uploads, {})).items():
+        report(
+            "tree",
+            method,
+            kept=sum(one.event is not None for one in result.verdicts),
+            alarms=len(result.events),
+        )
+
+
+def main(data, parts):
+    folder = data / "field-recordings"
+    simulation = simulated_corpus(0, fitting.SIMULATED_FAULTS, 2)
+    examples, _ = read_archive(folder, folder / "labels.csv", {}, 0)
+    corpus = Corpus.joined([simulation, Corpus.of(measured_examples(list(examples.values()), 0))])
+    if "tree" in parts:
+        tree(data / "tree-contact", corpus)
+    if "field" in parts:
+        field(folder, simulation)
+    with TemporaryDirectory() as scratch:
+        if {"simulated", "unseen-junk"} & set(parts):
+            write_day(DAY, Path(scratch))
+        if "simulated" in parts:
+            simulated(Path(scratch), corpus)
+        if "unseen-junk" in parts:
+            unseen_junk(Path(scratch), corpus)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:] or ["simulated", "unseen-junk", "field", "tree"])

@@ -1,0 +1,132 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gridsieve.errors import InputError
+from gridsieve.models.waveform.faults import KINDS, PERSISTENCES
+from gridsieve.models.waveform.frames import CYCLE, resample
+from gridsieve.models.waveform.judge import judge
+from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.simulation.junk import JUNK_KINDS, spoil
+from gridsieve.waveform import Waveform
+from tests.scenes import MODEL, Scene
+
+ALARMING = ("transient", "doubt", "fault", "proven")
+
+
+def finding(waveform):
+    return judge(MODEL, [[waveform]])[0]
+
+
+@given(
+    phase=st.integers(0, 2),
+    rate_hz=st.sampled_from([1200, 4096, 6400, 12800, 30707]),
+    frequency_hz=st.sampled_from([50, 60]),
+    off_hz=st.floats(-0.4, 0.4),
+    gains=st.lists(st.floats(0.6, 1.8), min_size=3, max_size=3),
+    unit=st.sampled_from([1e-6, 1.0, 1e12]),
+)
+def test_an_earth_fault_is_named_whatever_the_rate_gain_and_unit(
+    phase, rate_hz, frequency_hz, off_hz, gains, unit
+):
+    waveform = Scene(0, rate_hz, frequency_hz, off_hz=off_hz).earth(phase, beyond=True).waveform()
+    scale = unit * np.array([*gains, 1, 1, 1], np.float32)[:, None]
+    found = finding(replace(waveform, samples=waveform.samples * scale))
+    assert found.standing == "proven"
+    assert (KINDS[found.description.kind], found.description.phases) == ("phase_to_ground", 1 << phase)
+    assert found.description.onset_s == pytest.approx((4 + phase / 3) / (frequency_hz + off_hz), abs=0.002)
+
+
+@pytest.mark.parametrize(("first", "phases"), [(0, 0b011), (1, 0b110), (2, 0b101)])
+@pytest.mark.parametrize("beyond", [True, False])
+def test_a_short_circuit_is_named_with_its_phases_and_side(first, phases, beyond):
+    seen = finding(Scene().short(first, beyond).waveform()).description
+    assert (KINDS[seen.kind], seen.phases, seen.direction) == ("phase_to_phase", phases, 1 if beyond else -1)
+
+
+@pytest.mark.parametrize(
+    ("cycles", "persistence"), [(0.5, "sub_cycle"), (3, "multi_cycle"), (99, "permanent")]
+)
+def test_persistence_follows_how_long_the_fault_lasts(cycles, persistence):
+    seen = finding(Scene().earth(beyond=True, cycles=cycles).waveform()).description
+    assert PERSISTENCES[seen.persistence] == persistence
+
+
+def test_a_device_mounted_backwards_points_the_same_way():
+    scene = Scene().earth(beyond=True)
+    forwards = finding(scene.waveform()).description.direction
+    scene.amps = -scene.amps
+    assert finding(scene.waveform()).description.direction == forwards == 1
+
+
+@pytest.mark.parametrize("absent", [slice(0, 3), slice(3, 6)])
+@pytest.mark.parametrize("scene", [Scene().earth(beyond=True), Scene().short(beyond=True)])
+def test_a_fault_is_kept_with_only_voltages_or_only_currents(scene, absent):
+    waveform = scene.waveform()
+    waveform.samples[absent] = np.nan
+    assert finding(waveform).standing in ALARMING
+
+
+def test_a_fault_with_no_healthy_cycle_is_kept():
+    found = finding(Scene().earth(1, start=-1).waveform())
+    assert (found.standing, found.description.underway, found.description.phases) == ("proven", True, 0b010)
+
+
+def test_a_fault_late_in_a_long_recording_is_found_past_a_glitch():
+    waveform = Scene(cycles=200).earth(start=150).waveform()
+    waveform.samples[0, 2000] += 50_000
+    assert finding(waveform).description.onset_s == pytest.approx(150 / 50.05, abs=0.002)
+
+
+def test_the_faulted_circuit_speaks_for_a_recording_of_several():
+    assert judge(MODEL, [[Scene().waveform(), Scene().earth().waveform()]])[0].standing == "proven"
+
+
+def test_a_failing_sensor_is_named():
+    scene = Scene()
+    scene.amps[1, 600:] *= 0.3
+    found = finding(scene.waveform())
+    assert (found.standing, "only Ib changes" in found.reason) == ("junk", True)
+
+
+def test_missing_samples_are_gaps_and_not_events():
+    waveform = Scene().waveform()
+    waveform.samples[:, 500:540] = np.nan
+    assert finding(waveform).reason == "false trigger: no channel changes"
+
+
+@pytest.mark.parametrize("kind", JUNK_KINDS)
+def test_each_kind_of_junk_is_dropped_but_hides_no_fault(kind):
+    rng = np.random.default_rng(5)
+    junk = judge(MODEL, [[spoil(Scene(seed).waveform(), kind, rng)] for seed in range(20)])
+    flawed = judge(MODEL, [[spoil(Scene(seed).earth().waveform(), kind, rng, 7)] for seed in range(20)])
+    assert sum(one.standing in ALARMING for one in junk) <= 1
+    assert all(one.standing in ALARMING for one in flawed)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [0, 1, np.nan, np.inf, 3e38])
+def test_a_recording_of_one_value_raises_no_alarm(value):
+    assert finding(Waveform(np.full((6, 1536), value, np.float32), 6400, 50)).standing == "junk"
+
+
+@given(per_cycle=st.floats(20, 700))
+def test_resampling_keeps_a_sine_wave(per_cycle):
+    samples = np.sin(2 * np.pi * np.arange(int(5 * per_cycle)) / per_cycle).astype(np.float32)
+    even = resample(samples[None], per_cycle)[0]
+    at = (np.arange(len(even)) + 0.5) / CYCLE - 0.5 / per_cycle
+    assert even[4:-4] == pytest.approx(np.sin(2 * np.pi * at)[4:-4], abs=0.015)
+
+
+def test_a_saved_model_loads_and_a_newer_format_is_refused(tmp_path):
+    MODEL.save(tmp_path)
+    waveforms = [[Scene().earth().waveform()], [Scene().waveform()]]
+    assert judge(CleanerModel.load(tmp_path), waveforms) == judge(MODEL, waveforms)
+    (tmp_path / "card.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="format 99"):
+        CleanerModel.load(tmp_path)
+    with pytest.raises(InputError, match="does not hold a cleaner model"):
+        CleanerModel.load(tmp_path / "nowhere")

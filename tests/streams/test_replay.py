@@ -1,0 +1,120 @@
+import csv
+import json
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+import gridsieve
+from gridsieve.evaluation.scoring import score_against
+from tests.scenes import Scene, upload, write_uploads
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_simulated_day_loses_no_fault(day):
+    result = gridsieve.replay(day / "recordings", topology=day / "topology.csv")
+    score = score_against(result, day / "labels.csv")
+    assert (score.faults, score.missed, score.merged) == (30, [], [])
+    assert score.figures()["junk_removed_percent"] > 99
+    assert len(result.events) <= 35
+
+
+def test_every_plain_field_fault_raises_an_alarm(public_data):
+    folder = public_data / "field-recordings"
+    score = score_against(gridsieve.replay(folder), folder / "labels.csv")
+    assert set(score.dropped) <= {"204.cfg", "205.cfg", "206.cfg"}
+    assert (score.faults, score.merged, score.misfiled) == (34, [], [])
+    assert len(score.split) <= 1
+
+
+def test_two_minutes_of_tree_contact_are_one_alarm(public_data):
+    assert [event.recordings for event in gridsieve.replay(public_data / "tree-contact").events] == [17]
+
+
+def test_bad_files_are_named_and_the_rest_is_cleaned(tmp_path):
+    names = ["good", "cut", "empty", "alone", "huge", "short"]
+    write_uploads([upload(Scene().earth(), name=f"{name}.cfg") for name in names], tmp_path)
+    write_uploads([upload(Scene(cycles=2), name="short.cfg")], tmp_path)
+    (tmp_path / "cut.dat").write_bytes((tmp_path / "cut.dat").read_bytes()[:1001])
+    (tmp_path / "empty.cfg").write_bytes(b"")
+    (tmp_path / "alone.dat").unlink()
+    (tmp_path / "huge.cfg").write_bytes(
+        (tmp_path / "huge.cfg").read_bytes().replace(b",1536", b",1000000000")
+    )
+    verdicts = {verdict.source[:-4]: verdict for verdict in gridsieve.replay(tmp_path).verdicts}
+    assert verdicts.pop("good").verdict == "representative"
+    causes = {
+        "cut": "truncated",
+        "empty": "empty",
+        "alone": "unpaired",
+        "huge": "1,000,000,000",
+        "short": "short",
+    }
+    assert {
+        name: (one.verdict, causes[name] in one.reason) for name, one in verdicts.items()
+    } == dict.fromkeys(causes, ("unreadable", True))
+
+
+def test_a_relay_with_currents_and_only_the_neutral_voltage_keeps_its_earth_fault(tmp_path):
+    scene = Scene()
+    scene.volts = np.stack([Scene().earth().volts.mean(axis=0), *np.full((2, 1536), np.nan)])
+    cfg, dat = upload(scene).contents
+    (tmp_path / "relay.cfg").write_bytes(cfg.replace(b"Ua,A", b"3U0,N"))
+    (tmp_path / "relay.dat").write_bytes(dat)
+    assert [(event.kind, event.uncertain) for event in gridsieve.replay(tmp_path).events] == [
+        ("phase_to_ground", True)
+    ]
+
+
+def test_the_order_of_files_and_the_number_of_processes_change_nothing(day, tmp_path):
+    recordings = shutil.copytree(day / "recordings", tmp_path / "in")
+    shutil.copytree(day / "recordings", recordings / "again")
+    before = contents(recordings)
+    gridsieve.replay(recordings, tmp_path / "one")
+    paths = list(before)
+    random.Random(0).shuffle(paths)
+    for path in paths:
+        (tmp_path / "shuffled" / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(recordings / path, tmp_path / "shuffled" / path)
+    gridsieve.replay(tmp_path / "shuffled", tmp_path / "two", processes=2)
+    assert contents(tmp_path / "one") == contents(tmp_path / "two")
+    assert contents(recordings) == before
+
+
+def test_an_interrupted_run_leaves_no_output_not_even_an_earlier_one(tmp_path):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    recordings = write_uploads([upload(Scene().earth())], tmp_path / "in")
+    gridsieve.replay(recordings, tmp_path / "out")
+    with pytest.raises(KeyboardInterrupt):
+        gridsieve.replay(recordings, tmp_path / "out", progress=interrupt)
+    assert contents(tmp_path / "out") == {}
+
+
+def test_outputs_hold_the_documented_fields_and_names_stay_text(tmp_path):
+    recordings = write_uploads([upload(Scene().short(beyond=True), "=1+1", name="x.cfg")], tmp_path / "in")
+    gridsieve.replay(recordings, tmp_path)
+    event, verdict = (
+        json.loads((tmp_path / name).read_text()) for name in ("events.jsonl", "verdicts.jsonl")
+    )
+    wanted = {
+        "revision": 1,
+        "kind": "phase_to_phase",
+        "phases": "BC",
+        "persistence": "permanent",
+        "section": None,
+    }
+    assert event.items() >= wanted.items()
+    assert verdict.items() >= {"source": "x.cfg", "verdict": "representative", "event": event["id"]}.items()
+    [row] = csv.DictReader((tmp_path / "events.csv").read_text("utf-8-sig").splitlines())
+    assert row["devices"] == "'=1+1"
+
+
+def test_a_folder_with_no_recordings_is_an_error(tmp_path):
+    with pytest.raises(gridsieve.InputError, match=r"no \.cfg"):
+        gridsieve.replay(tmp_path)

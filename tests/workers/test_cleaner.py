@@ -1,0 +1,147 @@
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from gridsieve.config.settings import CleanerSettings
+from gridsieve.config.topology import Topology
+from gridsieve.formats.sources import find_sources, read_sources
+from gridsieve.streams.results import Result
+from gridsieve.workers.cleaner import Cleaner
+from gridsieve.workers.encoder import Encoder, identify
+from tests.scenes import GRID, MODEL, Scene, clean, grouping, upload
+
+BUS = ("a1", "a2", "b1", "b2")
+YEAR_2099_S = 4_080_000_000
+
+
+def earth_fault(at_s=0, phase=0, feeder="a", devices=BUS, **shape):
+    scenes = (Scene(seed).earth(phase, device[0] == feeder, **shape) for seed, device in enumerate(devices))
+    return [upload(scene, device, at_s) for scene, device in zip(scenes, devices, strict=True)]
+
+
+def steps(*batches):
+    cleaner, encoder = Cleaner(CleanerSettings(), GRID), Encoder(MODEL, GRID, {})
+    return [cleaner.step(encoder.step(batch)) for batch in batches]
+
+
+def test_one_fault_heard_by_four_devices_is_one_alarm():
+    result = clean(earth_fault(phase=2))
+    [event] = result.events
+    assert (event.kind, event.phases, event.severity, event.devices) == ("phase_to_ground", "C", "high", BUS)
+    assert event.time == "2026-06-15T12:00:00.093"
+    assert sorted(verdict.verdict for verdict in result.verdicts) == ["duplicate"] * 3 + ["representative"]
+
+
+@pytest.mark.parametrize("topology", [GRID, Topology()])
+def test_clocks_seven_seconds_apart_still_give_one_alarm(topology):
+    assert len(clean(earth_fault(0, devices=("a1",)) + earth_fault(7, devices=("b1",)), topology).events) == 1
+
+
+@pytest.mark.parametrize("topology", [GRID, Topology()])
+@pytest.mark.parametrize("later_s", [3, 60, 280])
+@pytest.mark.parametrize("other", [{"phase": 1}, {"feeder": "b"}])
+def test_a_different_fault_on_the_same_bus_is_a_new_alarm(other, later_s, topology):
+    first, second = earth_fault(), earth_fault(later_s, **other)
+    expected = sorted(sorted(one.name for one in fault) for fault in (first, second))
+    assert grouping(clean(first + second, topology)) == expected
+
+
+def test_a_different_fault_that_one_device_hears_at_the_same_moment_is_not_swallowed():
+    lone = upload(Scene().short(beyond=True), "b2", 0.1)
+    assert len(clean([*earth_fault(devices=BUS[:3]), lone]).events) == 2
+
+
+def test_the_same_waveform_on_two_buses_is_two_alarms():
+    assert len(clean(earth_fault(devices=("a1", "c1"), feeder="z")).events) == 2
+
+
+def test_a_restrike_revises_the_alarm_and_a_much_later_one_does_not():
+    first, again, later = steps(earth_fault(cycles=0.5), earth_fault(200, cycles=0.5), earth_fault(900))
+    assert [(event.id, event.strikes) for event in again.events] == [(first.events[0].id, 2)]
+    assert again.events[0].revision > first.events[0].revision
+    assert later.events[0].id != first.events[0].id
+
+
+def test_a_fault_that_grows_worse_keeps_its_alarm_and_says_so():
+    spread = [upload(Scene().short(0, device[0] == "a"), device, 30) for device in BUS]
+    [before], [after] = (output.events for output in steps(earth_fault(cycles=0.5), spread))
+    assert (before.severity, before.escalated) == ("low", False)
+    assert (after.id, after.phases, after.severity, after.escalated) == (before.id, "AB", "critical", True)
+
+
+def test_a_late_upload_that_bridges_two_alarms_merges_them():
+    first, second, late = steps(earth_fault(0), earth_fault(500), earth_fault(250))
+    assert [(event.id, event.status, event.merged_into) for event in late.events] == [
+        (first.events[0].id, "active", None),
+        (second.events[0].id, "merged", first.events[0].id),
+    ]
+
+
+def test_a_recording_given_twice_changes_nothing_and_a_renamed_copy_is_a_duplicate():
+    [original] = earth_fault(devices=("a1",))
+    _, again, renamed = steps([original], [original], [original._replace(name="copy.cfg")])
+    assert (again.events, again.verdicts) == ([], [])
+    assert [event.strikes for event in renamed.events] == [1]
+    assert [verdict.reason for verdict in renamed.verdicts if verdict.verdict == "duplicate"] == [
+        "the same recording, uploaded again"
+    ]
+
+
+@pytest.mark.parametrize("clock_s", [5000, YEAR_2099_S])
+def test_an_unset_clock_joins_the_strike_that_it_arrived_with_and_no_other(clock_s):
+    with_it = upload(Scene().earth(), "b2", 1, clock_s=clock_s)
+    hours_later = upload(Scene().earth(), "b2", 9000, clock_s=clock_s + 8999)
+    joined, alone = clean([*earth_fault(devices=BUS[:3]), with_it, hours_later]).events
+    assert (joined.devices, joined.clock_unset) == (BUS, False)
+    assert (alone.time, alone.clock_unset) == ("2026-06-15T14:30:02.000", True)
+
+
+def test_a_stopped_clock_does_not_make_two_faults_one():
+    uploads = [upload(Scene(seed).earth(), "a1", seed, clock_s=0) for seed in (1, 2)]
+    assert len(clean(uploads).events) == 2
+
+
+def test_a_fleet_with_one_nameplate_is_told_apart_by_folder():
+    uploads = [
+        upload(Scene(seed).earth(), "X-100", 60 * seed, station="X-100", name=f"{folder}/1.cfg")
+        for seed, folder in enumerate(["pole-7", "pole-9"])
+    ]
+    assert [event.devices for event in clean(uploads, Topology()).events] == [
+        ("pole-7/X-100",),
+        ("pole-9/X-100",),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "nameplate", "device", "bus"),
+    [
+        ("A2/2026-06-15/x.cfg", "X-100", "a2", "I"),
+        ("x.cfg", "c1", "c1", "II"),
+        ("north/2026-06-15/x.cfg", "new", "new", None),
+        ("pole-7/x.cfg", "X-100", "pole-7/X-100", None),
+    ],
+)
+def test_the_folder_then_the_header_names_the_device(source, nameplate, device, bus):
+    origin = identify(GRID, source, "north", nameplate)
+    assert (origin.device, origin.bus) == (device, bus)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_order_batching_and_repeats_do_not_change_the_final_result(day, seed):
+    topology, rng = Topology.load(day / "topology.csv"), random.Random(seed)
+    features = Encoder(MODEL, topology, {}).step(read_sources(find_sources([day / "recordings"])))
+    whole = Cleaner(CleanerSettings(), topology).step(features)
+    features += rng.sample(features, 200)
+    rng.shuffle(features)
+    cleaner, size = Cleaner(CleanerSettings(), topology), 10**seed
+    outputs = [cleaner.step(features[at : at + size]) for at in range(0, len(features), size)]
+
+    def settled(outputs):
+        result = Result.of(
+            [e for one in outputs for e in one.events], [v for one in outputs for v in one.verdicts]
+        )
+        events = sorted(repr(replace(event, id="", revision=0)) for event in result.events)
+        return events, grouping(result), [(one.source, one.verdict, one.reason) for one in result.verdicts]
+
+    assert settled(outputs) == settled([whole])
