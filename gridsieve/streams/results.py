@@ -10,6 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from gridsieve.config.tables import write_table
+from gridsieve.errors import InputError
 from gridsieve.workers.messages import FORMAT_VERSION, OUTCOMES, SEVERITIES, Event, Verdict
 
 # In the order that they appear: a folder that has the last one is complete.
@@ -59,6 +60,8 @@ class Result:
 
 def clear(folder: Path) -> None:
     """Removes an earlier run's files, which would pass for this run's if it were interrupted."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and the output needs a folder")
     folder.mkdir(parents=True, exist_ok=True)
     for name in reversed(FILES):
         (folder / name).unlink(missing_ok=True)

@@ -81,6 +81,6 @@ def _draw(waveforms: Mapping[str, Waveform], title: str, path: Path) -> None:
             axes[row // 3].plot(time_ms, waveform.samples[row], linewidth=0.7, label=role)
         axes[0].set_title(source, loc="left", fontsize=9, parse_math=False)
         for panel in axes:
-            panel.legend(loc="upper right", ncols=3, fontsize=8)
+            panel.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, fontsize=8, frameon=False)
             panel.set_xlabel("ms", loc="right", labelpad=0)
     figure.savefig(path, dpi=90)

@@ -20,7 +20,7 @@ def summarise(fault: Fault, event_id: str, recordings: int) -> Event:
     worst = _worst(fault.strikes)
     members = [heard for strike in fault.strikes for heard in strike.members]
     strikes = max(Counter(heard.device for heard in members).values())
-    persistence = max(strike.persistence for strike in _telling(fault.strikes))
+    persistence = max(strike.persistence for strike in [worst, *_telling(fault.strikes)])
     severity = _severity(worst.kind, persistence, strikes)
     first = min(_telling(fault.strikes), key=lambda strike: strike.time_us)
     # Where most devices turn C, B, A, that is how this network names its phases.
@@ -49,14 +49,19 @@ def summarise(fault: Fault, event_id: str, recordings: int) -> Event:
 
 
 def _telling(strikes: Sequence[Strike]) -> list[Strike]:
-    """The strikes to go by: a lone recording, which may be flawed, does not outvote its neighbours."""
-    most = max(len(strike.devices) for strike in strikes)
-    heard_well = [strike for strike in strikes if len(strike.devices) >= min(2, most)]
-    return [strike for strike in heard_well if strike.standing != "doubt"] or heard_well
+    """The strikes to go by. What a lone device with a failing sensor says does not outvote the rest."""
+    return [strike for strike in strikes if len(strike.devices) > 1 or not strike.vague] or list(strikes)
 
 
 def _worst(strikes: Sequence[Strike]) -> Strike:
-    return max(_telling(strikes), key=lambda strike: (strike.kind, not strike.underway, len(strike.members)))
+    def harm(strike: Strike) -> tuple[int, ...]:
+        return strike.kind, not strike.underway, len(strike.members)
+
+    worst = max(_telling(strikes), key=harm)
+    outages = [
+        strike for strike in strikes if strike.kind == faults.SUPPLY_LOST and not strike.peak.seen.flawed
+    ]
+    return outages[0] if outages and worst.kind <= faults.EARTH else worst
 
 
 def _severity(kind: int, persistence: int, strikes: int) -> int:

@@ -15,6 +15,7 @@ from gridsieve.config.settings import CleanerSettings
 from gridsieve.config.topology import Topology
 from gridsieve.workers import alarms, clocks
 from gridsieve.workers.linking import Fault, link
+from gridsieve.workers.memory import Memory
 from gridsieve.workers.messages import Event, Features, Outcome, Verdict, iso_time
 from gridsieve.workers.moments import gather
 from gridsieve.workers.pool import Pool
@@ -31,29 +32,56 @@ class Output:
 
 
 class Cleaner:
-    def __init__(self, settings: CleanerSettings, topology: Topology) -> None:
+    def __init__(self, settings: CleanerSettings, topology: Topology, memory: Memory | None = None) -> None:
+        """Given the `memory` of an earlier cleaner, it carries on where that one stopped."""
         self._tolerance_us = round(settings.clock_tolerance_s * 1e6)
         self._window_us = max(self._tolerance_us, round(settings.restrike_window_s * 1e6))
         self._topology = topology
-        self._pools: dict[str, Pool] = defaultdict(lambda: Pool(self._window_us))
-        self._verdicts: dict[str, Verdict] = {}
-        self._events: dict[str, Event] = {}
+        self._pools: dict[str, Pool] = defaultdict(lambda: Pool(self._tolerance_us, self._window_us))
+        self._heard: dict[str, Heard] = {}
+        self.memory = memory or Memory()
+        for features in self.memory.features():
+            if heard := self._hear(features):
+                self._admit(heard)
+        for pool in self._pools.values():
+            pool.changed_episodes()
 
-    def step(self, batch: Iterable[Features]) -> Output:
-        """What is new or has changed. A recording that is given again changes nothing."""
-        output, touched, added = Output(), set(), set()
+    def step(self, batch: Iterable[Features], now_us: int = 0) -> Output:
+        """What is new or has changed. A recording that is given again changes nothing.
+
+        `now_us` only stamps what is remembered, for `expire`.
+        """
+        output, touched = Output(), set()
+        self.memory.now_us = now_us
         for features in batch:
-            if features.finding is None:
-                output.verdicts.append(_verdict(features, 1, ("unreadable", "", None)))
-            elif (heard := self._hear(features)) is None:
-                output.verdicts.append(_verdict(features, 1, ("junk", features.finding.reason, None)))
-            elif features.id not in self._verdicts and features.id not in added:
-                self._pools[features.origin.pool].add(heard)
+            if features.id in self.memory:
+                continue
+            heard = self._hear(features)
+            self.memory.note(features.id, features if heard else None)
+            if heard and self._admit(heard):
                 touched.add(features.origin.pool)
-                added.add(features.id)
+            elif features.finding is None:
+                output.verdicts.append(_verdict(features, 1, ("unreadable", "", None)))
+            elif heard:
+                self._rule(heard, ("junk", features.finding.reason, None), output)
+            else:
+                output.verdicts.append(_verdict(features, 1, ("junk", features.finding.reason, None)))
         for pool in sorted(touched):
-            self._resolve(list(self._pools[pool].changed_episodes()), output)
+            self._resolve(self._pools[pool].changed_episodes(), output)
         return output
+
+    def expire(self, before_us: int) -> None:
+        """Forgets what was last touched before then."""
+        for recording_id in self.memory.expire(before_us):
+            if heard := self._heard.pop(recording_id, None):
+                pool = heard.features.origin.pool
+                self._pools[pool].forget(heard)
+                if not self._pools[pool]:
+                    del self._pools[pool]
+
+    def _admit(self, heard: Heard) -> bool:
+        self._heard[heard.features.id] = heard
+        return self._pools[heard.features.origin.pool].add(heard)
 
     def _hear(self, features: Features) -> Heard | None:
         finding, time_us = features.finding, features.time_us
@@ -94,37 +122,43 @@ class Cleaner:
             for heard in copies[original]:
                 if heard is not original and ruling[2]:
                     ruling = ("duplicate", "the same recording, uploaded again", ruling[2])
-                earlier = self._verdicts.get(heard.features.id)
+                earlier = self._rule(heard, ruling, output)
                 if earlier and earlier.event and earlier.event not in live:
                     successors[earlier.event] = successors.get(earlier.event) or ruling[2]
-                verdict = _verdict(heard.features, earlier.revision if earlier else 0, ruling)
-                if verdict != earlier:
-                    self._verdicts[verdict.id] = replace(verdict, revision=verdict.revision + 1)
-                    output.verdicts.append(self._verdicts[verdict.id])
         for event_id, successor in successors.items():
             status = "merged" if successor else "withdrawn"
-            self._publish(replace(self._events[event_id], status=status, merged_into=successor), output)
+            if event := self.memory.event(event_id):
+                self._publish(replace(event, status=status, merged_into=successor), output)
+
+    def _rule(self, heard: Heard, ruling: _Ruling, output: Output) -> Verdict | None:
+        """Publishes the verdict if it is new, and returns the one that stood before."""
+        earlier = self.memory.verdict(heard.features.id)
+        verdict = _verdict(heard.features, earlier.revision if earlier else 0, ruling)
+        if verdict != earlier:
+            output.verdicts.append(replace(verdict, revision=verdict.revision + 1))
+            self.memory.keep_verdict(output.verdicts[-1])
+        return earlier
 
     def _name(self, members: list[Heard], taken: set[str]) -> str:
         """A fault keeps the id that it was first announced under. A new one takes its first recording's."""
         members = sorted(members, key=lambda heard: (heard.time_us, heard.features.id))
-        earlier = (self._verdicts.get(heard.features.id) for heard in members)
+        earlier = (self.memory.verdict(heard.features.id) for heard in members)
         inherited = [verdict.event for verdict in earlier if verdict and verdict.event]
         for event_id in inherited:
             if event_id not in taken:
                 return event_id
         event_id = f"ev-{members[0].features.id[:12]}"
-        while event_id in taken or event_id in self._events:
+        while event_id in taken or self.memory.event(event_id):
             event_id += "x"
         return event_id
 
     def _publish(self, event: Event, output: Output) -> None:
         """Each recording counts as a revision, so a replay numbers them as a live feed would."""
-        earlier = self._events.get(event.id)
+        earlier = self.memory.event(event.id)
         revision = earlier.revision if earlier else 0
         if replace(event, revision=revision) != earlier:
-            self._events[event.id] = replace(event, revision=max(revision + 1, event.recordings))
-            output.events.append(self._events[event.id])
+            output.events.append(replace(event, revision=max(revision + 1, event.recordings)))
+            self.memory.keep_event(output.events[-1])
 
 
 def _fold_copies(episode: list[Heard]) -> dict[Heard, list[Heard]]:
@@ -157,7 +191,10 @@ def _attribute(fault: Fault, event_id: str) -> Iterator[tuple[Heard, _Ruling]]:
                 )
                 yield heard, ("duplicate", f"the same fault, {why}", event_id)
             elif heard.standing == "suspect":
-                yield heard, ("representative", "looks like junk, but a neighbour heard the same", event_id)
+                yield (
+                    heard,
+                    ("representative", "alone it looks like junk, but a neighbour heard the same", event_id),
+                )
             else:
                 own = heard.features.finding.reason if heard.features.finding else ""
                 yield heard, ("representative", own, event_id)

@@ -24,19 +24,18 @@ def is_set(time_us: int) -> bool:
     return any(start <= time_us < end for start, end in _SET_SPANS_US)
 
 
+def can_lend_time(heard: Heard) -> bool:
+    """Files that were copied long after they were recorded all seem to have arrived together, so cannot."""
+    prompt = abs(heard.features.received_us - heard.time_us) <= _PLAUSIBLE_DELAY_US
+    return prompt and heard.standing in ("fault", "proven", "disturbance")
+
+
 def borrow_time(unset: Heard, received_with: Iterable[Heard], window_us: int) -> int | None:
     """The time of the one strike that was received along with this recording and has its waveform.
 
-    Shape alone never makes a duplicate, so arrival times must agree too, and be real arrival times: files
-    that were copied long after they were recorded all seem to have arrived together.
+    Shape alone never makes a duplicate, so the arrival times must agree too.
     """
-    times_us = sorted(
-        other.time_us
-        for other in received_with
-        if other.standing in ("fault", "proven", "disturbance")
-        and abs(other.features.received_us - other.time_us) <= _PLAUSIBLE_DELAY_US
-        and _matches(unset, other)
-    )
+    times_us = sorted(other.time_us for other in received_with if _matches(unset, other))
     if not times_us or times_us[-1] - times_us[0] > window_us:
         return None
     return times_us[len(times_us) // 2]

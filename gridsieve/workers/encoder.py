@@ -13,14 +13,14 @@ from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade import Recording, roles, waveforms
 from gridsieve.models.waveform.frames import require_judgeable
+from gridsieve.models.waveform.grid_signs import rises
 from gridsieve.models.waveform.judge import Finding, judge
 from gridsieve.models.waveform.model import CleanerModel
-from gridsieve.models.waveform.physics import rises
 from gridsieve.waveform import Waveform
 from gridsieve.workers.messages import Features, Origin
 
 _HELD_SAMPLES = 2_000_000
-_DATE_LIKE = re.compile(r"(19|20)\d\d([-_.]?\d\d?){0,3}|\d\d?")
+_DATES = re.compile(r"(?<=/)(19|20)\d\d[-_./]?[01]\d([-_./]?[0-3]\d([-_./T]?[0-2]\d)?)?/")
 _NOBODY = Origin("", "", None, "", "")
 
 
@@ -137,9 +137,9 @@ def identify(topology: Topology, source: str, station: str, nameplate: str) -> O
             )
 
     own = (nameplate, station, PurePosixPath(file).stem) if folders else ()
-    telling = [
-        name for name in folders if name.removesuffix(".zip") not in own and not _DATE_LIKE.fullmatch(name)
-    ]
-    device = "/".join([*telling[-1:], nameplate])
+    undated = _DATES.sub("", "/".join(["", *folders, ""])).split("/")
+    device = "/".join(
+        [*(name for name in undated if name and name.removesuffix(".zip") not in own), nameplate]
+    )
     pool = topology.only_bus(station) or (f"station:{station.casefold()}" if station else f"device:{device}")
     return Origin(device, station, None, pool, nameplate)

@@ -10,6 +10,8 @@ _RECENT_STRIKES = 12
 _SAME_RESPONSE = 1.0
 """A factor of e, as the responses are logarithms."""
 _SAME_WITNESSES = 1 / 3
+_BURNING_US = 60_000_000
+"""An arc that is still burning triggers its indicators again within this time."""
 
 
 class Fault:
@@ -73,6 +75,8 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
     related = [kind for kind, phases in fault.labels if nested(phases, strike.phases)]
     earthed = any(kind == faults.EARTH for kind, _ in fault.labels)
     burning = strike.underway and strike.kind == faults.EARTH and earthed
+    shared = not strike.devices.isdisjoint(fault.devices)
+    alone = len(fault.devices) == 1 and strike.devices == fault.devices
     stray = gap_us <= tolerance_us and 2 * len(strike.devices) < most
 
     evidence = (
@@ -80,16 +84,17 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
         related and not strike.whereabouts.beyond.isdisjoint(fault.whereabouts.beyond),
         # It began before the recording did, so it is the fault that began earlier.
         burning and same_label,
-        burning and (faults.EARTH in related or witnessed),
+        burning and (alone or (gap_us <= _BURNING_US and (witnessed or faults.EARTH in related))),
+        alone and strike.vague and gap_us <= _BURNING_US and any(other.underway for other in others),
         # With no word on where it is, a fault that strikes again is known by who hears it, and how strongly.
         same_label and any(_same_responses(strike, other) for other in witnessed),
-        len(fault.devices) == 1 and strike.devices == fault.devices and (related or strike.blurred),
+        same_label and alone,
         # An earth fault strains the other phases until they too break down.
         related
         and strike.kind >= faults.TWO_PHASE_EARTH
         and any(one.kind == faults.EARTH for one in witnessed),
         # Clock errors scatter the recordings of strikes that are only seconds apart.
-        same_label and strike.on_known_bus and 2 * gap_us < tolerance_us,
+        same_label and strike.on_known_bus and 2 * gap_us < tolerance_us and (stray or shared),
         stray and (strike.blurred or (strike.vague and related)),
     )
     for weakness, holds in enumerate(evidence):

@@ -72,9 +72,12 @@ def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
             return _same_outage(lost, other, at_once)
     related = nested(larger.phases, smaller.phases)
     if larger.underway != smaller.underway and larger.kind != smaller.kind:
-        return at_once
+        return at_once and lone
     if larger.blurred or smaller.blurred:
-        return at_once or related or len(smaller.members) == 1
+        single = len(smaller.members) == 1 and (
+            lone or not len(smaller.signature) or not len(larger.signature)
+        )
+        return related or single or (larger.underway and smaller.underway)
     if larger.vague or smaller.vague:
         return related or larger.began_with(smaller) or (lone and at_once)
     comparable = larger.on_known_bus or len(smaller.members) == 1 or larger.kind == smaller.kind
@@ -97,4 +100,4 @@ def _same_outage(lost: Strike, other: Strike, at_once: bool) -> bool:
     path = other.whereabouts.path or (other.peak.path if other.kind == faults.SUPPLY_LOST else frozenset())
     if path and lost.peak.path:
         return any(not path.isdisjoint(heard.path) for heard in lost.members)
-    return other.kind != faults.EARTH
+    return other.kind != faults.EARTH and other.persistence == faults.PERMANENT

@@ -47,6 +47,10 @@ class Heard:
     """If not, `time_us` is when it was received."""
 
     @property
+    def own_clock(self) -> bool:
+        return self.time_us == self.features.time_us
+
+    @property
     def device(self) -> str:
         return self.features.origin.device
 

@@ -89,6 +89,12 @@ class Changes:
         return np.where(power < 0, np.float32(-1), np.float32(1))
 
     @property
+    def growth(self) -> Floats:
+        """How much larger each cycle's fundamental is than the first cycle's."""
+        amplitude = np.abs(self.phasors)
+        return amplitude - amplitude[..., :1]
+
+    @property
     def shift(self) -> Phasors:
         """How far each cycle's fundamental is from the first cycle's."""
         return self.phasors - self.phasors[..., :1]

@@ -19,7 +19,7 @@ from gridsieve.models.waveform.arrays import (
 )
 from gridsieve.models.waveform.changes import FUNDAMENTAL, LEAD, Changes
 from gridsieve.models.waveform.frames import CYCLE
-from gridsieve.models.waveform.physics import standing_earth
+from gridsieve.models.waveform.grid_signs import open_phase, standing_earth, standing_short
 
 Kind = Literal[
     "unknown", "supply_lost", "phase_to_ground", "phase_to_phase", "two_phase_to_ground", "three_phase"
@@ -30,6 +30,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 """From the least said of a fault to the most damage."""
 UNKNOWN, SUPPLY_LOST, EARTH, PHASE_TO_PHASE, TWO_PHASE_EARTH, THREE_PHASE = range(len(KINDS))
 PERSISTENCES: tuple[Persistence, ...] = get_args(Persistence)
+SUB_CYCLE, MULTI_CYCLE, PERMANENT = range(len(PERSISTENCES))
 _PAIR_MASKS = np.array([0b011, 0b110, 0b101])
 _NETWORKS = np.array([[1, a, b] for a in (0, 0.4, 1, 2.5, 8, 100) for b in (0, 1.1)], np.float32)
 
@@ -68,6 +69,8 @@ def name_faults(changes: Changes) -> Faults:
     standing = standing_earth(changes, ratio=0.6, degrees=105)
     underway = _underway(changes)
     kind = np.where(underway & (middle(np.abs(changes.shift[:, CURRENTS])).max(axis=-1) < 1), EARTH, kind)
+    # These have no healthy state to be compared with, or no kind of their own.
+    kind = np.where(~changes.live_at_start | standing_short(changes) | open_phase(changes), UNKNOWN, kind)
     lowest = (np.abs(changes.phasors[:, VOLTAGES]).mean(axis=-1) * changes.level[:, VOLTAGES]).argmin(axis=1)
     earthed = np.where(underway, standing << lowest, 1 << _earthed_phase(changes))
     phases = np.select(
@@ -75,7 +78,9 @@ def name_faults(changes: Changes) -> Faults:
         [0, earthed, _PAIR_MASKS[pair]],
         0b111,
     )
-    persistence = np.where(lost[:, -1] | underway, 2, _persistence(size, changes.onset))
+    persistence = np.where(
+        lost[:, -1] | underway | (kind == UNKNOWN), PERMANENT, _persistence(size, changes.onset)
+    )
     return Faults(kind, phases, persistence, underway)
 
 
@@ -86,7 +91,9 @@ def _underway(changes: Changes) -> Flags:
         0.012, 0.06 * middle(np.abs(changes.shift[:, VOLTAGES])).max(axis=1)
     )
     restless &= np.abs(step.mean(axis=1)) > 0.5 * middle(np.abs(step))
-    spike = middle(changes.noise[:, VOLTAGES]) > 0.02
+    spike = (middle(changes.noise[:, VOLTAGES]) > 0.02) & (
+        middle(np.abs(changes.shift[:, VOLTAGES, 1])) > 0.008
+    )
     currents = ~changes.has_voltages & (changes.activity[:, CURRENTS, :4].max(axis=(1, 2)) > 0.05)
     standing = standing_earth(changes, ratio=0.4, degrees=95)
     return np.asarray(changes.live_at_start & (restless | spike | currents) | standing)
@@ -213,4 +220,4 @@ def _persistence(size: Floats, onset: Ints) -> Ints:
     driven = (size > np.maximum(0.4 * peak, 0.04)) & (size > 0.96 * np.roll(size, 1, axis=1))
     last = (driven * cycles).max(axis=1)
     still = (last >= cycles[-1] - 2) | (size[:, -1] > np.maximum(0.1, 0.93 * size[:, -3]))
-    return np.select([still, last > onset // CYCLE + 1], [2, 1], 0)
+    return np.select([still, last > onset // CYCLE + 1], [PERMANENT, MULTI_CYCLE], SUB_CYCLE)

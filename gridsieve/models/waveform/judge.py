@@ -31,7 +31,11 @@ _REACH = 6.0
 _SAID = {
     Sign.NEUTRAL_SHIFT: "the phase voltages shift together, as only a path to earth makes them",
     Sign.OVERCURRENT: "a phase's current surges while its voltage falls",
-    Sign.STANDING_EARTH: "one phase is held near earth from the first cycle",
+    Sign.STANDING_FAULT: "a phase is held near earth, or two together, from the first cycle",
+    Sign.OPEN_PHASE: "one phase's current stops and the other two answer, as when a conductor breaks",
+    Sign.BLACKOUT: "every channel dies and stays dead",
+    Sign.LOAD_STEP: "a grid event but no fault: the load steps on all three phases",
+    Sign.NO_SIGNAL: "false trigger: no channel carries anything at power frequency",
     Sign.SAG: "the voltage falls on several phases",
     Sign.TRANSIENT: "voltages and currents answer each other on several phases",
     Sign.QUIET: "false trigger: no channel changes",
@@ -96,9 +100,12 @@ def _judge_frames(
 ) -> Iterator[tuple[tuple[float, ...], Finding]]:
     changes = find_changes(frames)
     evidence = physics.weigh(changes)
-    sign = evidence.sign if use_physics else np.full(len(changes), Sign.NONE)
+    if not use_physics:
+        anything = np.ones(len(changes), bool)
+        evidence = physics.Evidence(np.full(len(changes), Sign.NONE), evidence.loudest, anything, ~anything)
+    sign = evidence.sign
     placed = model.atlas.place(model.encoder(canonical_form(changes)))
-    standing = _standing(sign, evidence.switched | (not use_physics), changes.has_voltages, placed)
+    standing = _standing(evidence, changes.has_voltages, placed)
 
     onset_s = (frames.first_cycle + changes.onset / CYCLE) / frequency_hz
     kept = standing != _JUNK
@@ -111,44 +118,50 @@ def _judge_frames(
     columns = (standing, sign, evidence.loudest, names, whole, frames.first_cycle)
     for level, shown, loudest, name, fits, start in zip(*(c.tolist() for c in columns), strict=True):
         description = next(descriptions) if level != _JUNK else None
-        rank = (min(level, _DOUBT), fits, -start, level, description.direction if description else 0)
+        plain = description and level >= _FAULT and not (description.underway or description.flawed)
+        harm = max(description.kind, faults.EARTH) if description and plain else faults.EARTH
+        rank = (min(level, _DOUBT), fits, harm, -start, level, description.direction if description else 0)
         yield rank, Finding(STANDINGS[level], _reason(level, shown, ROLES[loudest], name), description)
 
 
-def _standing(sign: Ints, switched: Flags, has_voltages: Flags, placed: Placement) -> Ints:
+def _standing(evidence: physics.Evidence, has_voltages: Flags, placed: Placement) -> Ints:
     def among(signs: tuple[Sign, ...]) -> Flags:
-        return np.isin(sign, signs)
+        return np.isin(evidence.sign, signs)
 
     # Many faults are a spike in the currents, and only the voltages' answer sets them apart from junk.
     margin = np.where(has_voltages, _MARGIN, 2 * _MARGIN)
     clear_fault = placed.clearly([FAULT, FLAWED], [JUNK], _MARGIN, _REACH)
     switching = placed.clearly([DISTURBANCE], [FAULT, FLAWED], _MARGIN, _REACH)
     junk = placed.clearly([JUNK], [FAULT], margin, _REACH) & (placed.distance.argmin(axis=1) == JUNK)
-    return np.select(
-        [
-            among(physics.PROVES_FAULT),
-            placed.taught_fault,
-            among(physics.SHOWS_SENSOR),
-            junk & ~among(physics.PROVES_GRID),
-            switching & switched,
-            switching,
-            clear_fault,
-        ],
-        [_PROVEN, _FAULT, _JUNK, _SUSPECT, _DISTURBANCE, _TRANSIENT, _FAULT],
-        _DOUBT,
-    )
+    rulings = [
+        (among(physics.PROVES_FAULT), _PROVEN),
+        (placed.taught_fault, _FAULT),
+        (among(physics.SHOWS_SENSOR) & evidence.phase_dips, _SUSPECT),
+        (among(physics.SHOWS_SENSOR), _JUNK),
+        (among((Sign.LOAD_STEP,)), _DISTURBANCE),
+        (junk & ~among(physics.PROVES_GRID), _SUSPECT),
+        (switching & evidence.switched, _DISTURBANCE),
+        (switching & ~among((Sign.SAG, Sign.BLACKOUT)), _TRANSIENT),
+        (clear_fault, _FAULT),
+    ]
+    return np.select([holds for holds, _ in rulings], [standing for _, standing in rulings], _DOUBT)
 
 
 def _reason(standing: int, sign: int, channel: str, name: str) -> str:
     name = name.replace("_", " ")
+    explained_by = {
+        _JUNK: physics.SHOWS_SENSOR,
+        _SUSPECT: physics.SHOWS_SENSOR,
+        _DISTURBANCE: (Sign.LOAD_STEP,),
+    }
+    if standing != _TRANSIENT and sign in explained_by.get(standing, physics.PROVES_GRID):
+        return _SAID[Sign(sign)].format(channel=channel, phase=channel[1].upper())
     if standing == _SUSPECT:
         return f"resembles known junk ({name}), most in {channel}, and no neighbour heard the same"
     if standing == _DISTURBANCE:
         return f"a grid event but no fault: resembles {name}"
     if standing == _TRANSIENT:
         return "a transient between phases, and no device saw any switching to explain it"
-    if sign in (physics.SHOWS_SENSOR if standing == _JUNK else physics.PROVES_GRID):
-        return _SAID[Sign(sign)].format(channel=channel, phase=channel[1].upper())
     return "resembles known faults" if standing == _FAULT else "nothing shows it to be junk"
 
 
