@@ -1,6 +1,8 @@
 """The command line. Each command lives in a module of its name, imported only when it runs."""
 
+import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -14,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from gridsieve.config.settings import load_settings
 
     try:
-        args.settings = load_settings(args.config)
+        args.settings = load_settings(args.config, os.environ | _overrides(args))
         import_module(f"gridsieve.cli.{args.command}").run(args)
     except (InputError, OSError) as error:
         print(f"gridsieve: {error}", file=sys.stderr)
@@ -23,3 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("gridsieve: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _overrides(args: Namespace) -> dict[str, str]:
+    """Options that stand for settings, spelt as the environment would."""
+    options = {"prefix": "KAFKA__PREFIX", "topology": "LIVE__TOPOLOGY", "model": "LIVE__MODEL"}
+    given = {variable: getattr(args, option, None) for option, variable in options.items()}
+    return {f"GRIDSIEVE_{variable}": str(value) for variable, value in given.items() if value is not None}

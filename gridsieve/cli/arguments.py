@@ -62,4 +62,31 @@ def build_parser() -> ArgumentParser:
     train.add_argument("--encoder", action="store_true", help="retrain the autoencoder too (needs torch)")
     train.add_argument("--simulated-faults", type=count, metavar="N", help="to retrain on; default 1600")
     train.add_argument("--seed", type=count, default=0)
+
+    def live_command(name: str, summary: str) -> ArgumentParser:
+        added = command(name, summary)
+        added.add_argument("--prefix", help="of the topics and Redis keys; default gridsieve.")
+        return added
+
+    run = live_command("run", "Clean the live feed on Kafka.")
+    run.add_argument("stages", nargs="*", metavar="STAGE", help="encoder or cleaner; default both")
+    run.add_argument("--workers", type=count, default=1, metavar="N", help="processes for each stage")
+    cleaning_options(run)
+
+    ingest = live_command("ingest", "Publish recordings to Kafka.")
+    ingest.add_argument("path", type=Path, metavar="PATH", help="a file, folder or zip archive")
+    pace = ingest.add_mutually_exclusive_group()
+    pace.add_argument(
+        "--speed", type=float, metavar="N", help="N times as fast as it happened; default flat out"
+    )
+    pace.add_argument("--watch", action="store_true", help="keep publishing what is written into the folder")
+    ingest.add_argument("--journal", type=Path, metavar="FILE", help="where --watch notes what it has sent")
+    ingest.add_argument("--topology", type=Path, metavar="FILE", help="indicators and their buses")
+
+    status = live_command("status", "Show lag, throughput and dead letters.")
+    status.add_argument("--json", action="store_true", help="print JSON Lines")
+    status.add_argument("--resend", action="store_true", help="send the dead letters again")
+
+    rewind = live_command("rewind", "Make the stopped encoder read past recordings again.")
+    rewind.add_argument("--hours", type=float, required=True, help="how far back, by time of arrival")
     return parser

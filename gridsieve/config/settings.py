@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -25,11 +25,68 @@ class CleanerSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     restrike_window_s: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 300.0
 
 
+class _HasSecrets(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(...)"
+
+
+class KafkaSettings(_HasSecrets, frozen=True):
+    """`prefix` starts every topic, consumer group and Redis key, so two prefixes never meet."""
+
+    brokers: str = "127.0.0.1:9092"
+    prefix: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._-]{0,100}$")] = "gridsieve."
+    partitions: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 4
+    retention_days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] = 7.0
+    session_timeout_s: Annotated[float, msgspec.Meta(ge=1, le=300)] = 10.0
+    tls: bool = False
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    username: str | None = None
+    password: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.username is None) != (self.password is None):
+            raise InputError("kafka.username and kafka.password must be set together")
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise InputError("kafka.ca_file and kafka.cert_file need kafka.tls = true")
+
+
+class RedisSettings(_HasSecrets, frozen=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, msgspec.Meta(ge=1, le=65_535)] = 6379
+    db: Annotated[int, msgspec.Meta(ge=0)] = 0
+    tls: bool = False
+    ca_file: str | None = None
+    username: str | None = None
+    password: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.ca_file and not self.tls:
+            raise InputError("redis.ca_file needs redis.tls = true")
+
+
+class LiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """For `run` and `ingest`. An `http_port` of 0 serves no metrics or health."""
+
+    topology: str | None = None
+    model: str | None = None
+    max_recording_mb: Annotated[float, msgspec.Meta(gt=0, le=32)] = 16.0
+    remember_hours: Annotated[float, msgspec.Meta(gt=0, le=24 * 365)] = 25.0
+    stuck_after_s: Annotated[float, msgspec.Meta(ge=2)] = 60.0
+    http_host: str = "127.0.0.1"
+    http_port: Annotated[int, msgspec.Meta(ge=0, le=65_535)] = 9464
+
+
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Everything a user can set. `channels` maps a recording's channel name to one of `ROLES`."""
 
     channels: dict[str, str] = msgspec.field(default_factory=dict)
     cleaner: CleanerSettings = msgspec.field(default_factory=CleanerSettings)
+    kafka: KafkaSettings = msgspec.field(default_factory=KafkaSettings)
+    redis: RedisSettings = msgspec.field(default_factory=RedisSettings)
+    live: LiveSettings = msgspec.field(default_factory=LiveSettings)
 
     def __post_init__(self) -> None:
         for name, role in self.channels.items():

@@ -54,6 +54,8 @@ class Upload(NamedTuple):
     received_us: int
     contents: tuple[bytes, ...]
     problem: str | None = None
+    key: str = ""
+    """The device, for an upload that came as a message. Files have none."""
 
     def recording(self) -> Recording:
         """Raises InputError with the cause if the source cannot be read."""

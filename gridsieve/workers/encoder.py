@@ -19,6 +19,7 @@ from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.waveform import Waveform
 from gridsieve.workers.messages import Features, Origin
 
+_LONGEST_NAME = 200
 _HELD_SAMPLES = 2_000_000
 _DATES = re.compile(r"(?<=/)(19|20)\d\d[-_./]?[01]\d([-_./]?[0-3]\d([-_./T]?[0-2]\d)?)?/")
 _NOBODY = Origin("", "", None, "", "")
@@ -31,6 +32,10 @@ class Upload(Protocol):
     def name(self) -> str: ...
     @property
     def received_us(self) -> int: ...
+    @property
+    def key(self) -> str:
+        """The device, if the sender named it."""
+
     def recording(self) -> Recording: ...
 
 
@@ -52,7 +57,7 @@ class _Opened:
         time_us = self.start_us
         if time_us is not None and finding and finding.description:
             time_us += round(finding.description.onset_s * 1e6)
-        identity = f"{self.source}\0{self.origin.device}\0".encode() + self.digest
+        identity = f"{self.source}\0{self.origin.device}\0{finding is None}".encode() + self.digest
         key = blake2b(identity, digest_size=10).hexdigest()
         return Features(
             key, self.source, self.origin, self.received_us, time_us, self.digest, finding, self.notes
@@ -67,17 +72,13 @@ class Encoder:
     use_physics: bool = True
 
     def step(self, uploads: Iterable[Upload]) -> list[Features]:
-        """Features for every upload, readable or not, though not in the order given."""
+        """Features for every upload, readable or not, in the order given."""
         done: list[Features] = []
         waiting: list[tuple[_Opened, list[Waveform]]] = []
         held = 0
         for upload in uploads:
-            opened, circuits = self._open(upload)
-            if not circuits:
-                done.append(opened.features(None))
-                continue
-            waiting.append((opened, circuits))
-            held += sum(circuit.samples.shape[1] for circuit in circuits)
+            waiting.append(self._open(upload))
+            held += sum(circuit.samples.shape[1] for circuit in waiting[-1][1])
             if held > _HELD_SAMPLES:
                 done += self._judge(waiting)
                 waiting, held = [], 0
@@ -93,7 +94,7 @@ class Encoder:
             circuits = judgeable_waveforms(recording, self.channels)
         except InputError as error:
             circuits, notes = [], (str(error),)
-        origin = identify(self.topology, upload.name, recording.station, recording.device)
+        origin = identify(self.topology, upload.name, recording.station, recording.device, upload.key)
         rising = bool(circuits) and _neutral_rises(recording, circuits[0], self.channels)
         opened = _Opened(
             upload.name, upload.received_us, origin, recording.start_us, recording.digest, notes, rising
@@ -101,8 +102,9 @@ class Encoder:
         return opened, circuits
 
     def _judge(self, waiting: list[tuple[_Opened, list[Waveform]]]) -> list[Features]:
-        findings = judge(self.model, [circuits for _, circuits in waiting], use_physics=self.use_physics)
-        return [opened.features(finding) for (opened, _), finding in zip(waiting, findings, strict=True)]
+        readable = [circuits for _, circuits in waiting if circuits]
+        findings = iter(judge(self.model, readable, use_physics=self.use_physics))
+        return [opened.features(next(findings) if circuits else None) for opened, circuits in waiting]
 
 
 def judgeable_waveforms(recording: Recording, channels: Mapping[str, str]) -> list[Waveform]:
@@ -127,10 +129,11 @@ def _neutral_rises(recording: Recording, circuit: Waveform, channels: Mapping[st
     return any(rises(recording.values[row], circuit.samples_per_cycle) for row in rows)
 
 
-def identify(topology: Topology, source: str, station: str, nameplate: str) -> Origin:
-    """A whole fleet may write one name in its headers, so a folder that names a device comes first."""
+def identify(topology: Topology, source: str, station: str, nameplate: str, key: str = "") -> Origin:
+    """A whole fleet may write one name in its headers, so the sender's key or a folder comes first."""
+    station, nameplate = station[:_LONGEST_NAME], nameplate[:_LONGEST_NAME]
     *folders, file = source.split("/")
-    for name in (*reversed(folders), nameplate):
+    for name in (key, *reversed(folders), nameplate):
         if indicator := topology.find(name.removesuffix(".zip")):
             return Origin(
                 indicator.device, indicator.substation, indicator.bus, topology.bus_key(indicator), nameplate
@@ -138,7 +141,7 @@ def identify(topology: Topology, source: str, station: str, nameplate: str) -> O
 
     own = (nameplate, station, PurePosixPath(file).stem) if folders else ()
     undated = _DATES.sub("", "/".join(["", *folders, ""])).split("/")
-    device = "/".join(
+    device = key or "/".join(
         [*(name for name in undated if name and name.removesuffix(".zip") not in own), nameplate]
     )
     pool = topology.only_bus(station) or (f"station:{station.casefold()}" if station else f"device:{device}")

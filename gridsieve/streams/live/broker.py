@@ -1,0 +1,184 @@
+"""Connections to Kafka, and the topics that gridsieve keeps there."""
+
+import ssl
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
+
+from gridsieve.config.settings import KafkaSettings
+from gridsieve.errors import InputError
+
+RECORDINGS, FEATURES, EVENTS, VERDICTS, DEAD_LETTERS = TOPICS = (
+    "recordings",
+    "features",
+    "events",
+    "verdicts",
+    "dead-letters",
+)
+STAGES = {"encoder": RECORDINGS, "cleaner": FEATURES}
+"""Each stage, and the topic that it reads. Its consumer group has its name."""
+
+MAX_MESSAGE_BYTES = 40 << 20
+"""Above any limit on recordings, so that an oversized one reaches the dead letters and is not refused unseen."""
+_HEADROOM_BYTES = 1 << 20
+_TIMEOUT_MS = 10_000
+
+
+class Record(NamedTuple):
+    """A message as it was read."""
+
+    partition: int
+    offset: int
+    appended_us: int
+    key: bytes | None
+    value: bytes | None
+    headers: dict[str, bytes]
+
+    @classmethod
+    def of(cls, record: Any) -> "Record":
+        """From kafka-python's own."""
+        headers = dict(record.headers)
+        return cls(
+            record.partition, record.offset, record.timestamp * 1000, record.key, record.value, headers
+        )
+
+
+class Letter(NamedTuple):
+    """A message to be sent. `topic` has no prefix; without a `partition` the key chooses one."""
+
+    topic: str
+    key: bytes | None
+    value: bytes
+    headers: tuple[tuple[str, bytes], ...] = ()
+    partition: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Broker:
+    settings: KafkaSettings
+
+    def name(self, short: str) -> str:
+        """The full name of a topic or consumer group."""
+        return self.settings.prefix + short
+
+    def ssl_context(self) -> ssl.SSLContext | None:
+        if not self.settings.tls:
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.settings.ca_file)
+            if self.settings.cert_file:
+                context.load_cert_chain(self.settings.cert_file, self.settings.key_file)
+        except OSError as error:
+            raise InputError(f"cannot load kafka.ca_file, cert_file or key_file: {error}") from None
+        return context
+
+    def _connection(self) -> dict[str, Any]:
+        settings = self.settings
+        protocol = ("SASL_" if settings.username else "") + ("SSL" if settings.tls else "PLAINTEXT")
+        return {
+            "bootstrap_servers": [address.strip() for address in settings.brokers.split(",")],
+            "client_id": "gridsieve",
+            "security_protocol": protocol,
+            "ssl_context": self.ssl_context(),
+            "sasl_mechanism": settings.sasl_mechanism if settings.username else None,
+            "sasl_plain_username": settings.username,
+            "sasl_plain_password": settings.password,
+            "bootstrap_timeout_ms": _TIMEOUT_MS // 2,
+            "request_timeout_ms": _TIMEOUT_MS,
+            "reconnect_backoff_max_ms": 1000,
+        }
+
+    def admin(self) -> KafkaAdminClient:
+        return KafkaAdminClient(**self._connection())
+
+    def reader(self) -> KafkaConsumer:
+        """A consumer that belongs to no group and commits nothing."""
+        return KafkaConsumer(
+            **self._connection(),
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            allow_auto_create_topics=False,
+            fetch_max_wait_ms=50,
+        )
+
+    def producer(self) -> KafkaProducer:
+        return KafkaProducer(
+            **self._connection(),
+            acks="all",
+            batch_size=512 << 10,
+            linger_ms=5,
+            max_request_size=MAX_MESSAGE_BYTES + _HEADROOM_BYTES,
+            max_block_ms=_TIMEOUT_MS,
+            delivery_timeout_ms=2 * _TIMEOUT_MS,
+            allow_auto_create_topics=False,
+        )
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turns a failure of Kafka into one line for the user."""
+        try:
+            yield
+        except KafkaError as error:
+            raise InputError(f"cannot use Kafka at {self.settings.brokers}: {error}") from None
+
+    def create_topics(self) -> None:
+        """Those that do not exist yet. Kafka's own clock stamps each message, so no sender's can expire it."""
+        admin = self.admin()
+        try:
+            existing = set(admin.list_topics())
+            replicas = min(3, len(admin.describe_cluster()["brokers"]))
+            for topic in TOPICS:
+                if self.name(topic) in existing:
+                    continue
+                configs = {
+                    "retention.ms": str(round(self.settings.retention_days * 86_400_000)),
+                    "message.timestamp.type": "LogAppendTime",
+                    "max.message.bytes": str(MAX_MESSAGE_BYTES + _HEADROOM_BYTES * (topic == DEAD_LETTERS)),
+                    "min.insync.replicas": str(min(2, replicas)),
+                }
+                partitions = 1 if topic == DEAD_LETTERS else self.settings.partitions
+                options = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
+                try:
+                    admin.create_topics({self.name(topic): options}, wait_for_metadata=True)
+                except TopicAlreadyExistsError:
+                    admin.wait_for_topics([self.name(topic)])
+        finally:
+            admin.close()
+
+    def partitions(self, reader: KafkaConsumer, topic: str) -> list[TopicPartition]:
+        numbers = reader.partitions_for_topic(self.name(topic))
+        if not numbers:
+            raise KafkaError(f"there is no topic {self.name(topic)}; `gridsieve run` creates it")
+        return [TopicPartition(self.name(topic), number) for number in sorted(numbers)]
+
+    def deliver(self, producer: KafkaProducer, letters: Iterable[Letter]) -> None:
+        """Returns once Kafka has acknowledged every letter, and raises KafkaError otherwise."""
+        receipts = [
+            producer.send(self.name(one.topic), one.value, one.key, list(one.headers), one.partition)
+            for one in letters
+        ]
+        producer.flush(3 * _TIMEOUT_MS / 1000)
+        for receipt in receipts:
+            receipt.get(0)
+
+
+def read_range(
+    reader: KafkaConsumer, partition: TopicPartition, start: int, stop: int
+) -> Iterator[list[Record]]:
+    """In batches, the records that exist from offset `start` up to `stop`. There may be none."""
+    reader.assign([partition])
+    reader.seek(partition, start)
+    position, idle_ms = start, 0
+    while position < stop:
+        polled = reader.poll(timeout_ms=200).get(partition, [])
+        if records := [Record.of(record) for record in polled if record.offset < stop]:
+            yield records
+        moved = reader.position(partition, _TIMEOUT_MS)
+        idle_ms = idle_ms + 200 if moved in (position, None) else 0
+        if idle_ms > _TIMEOUT_MS:
+            raise KafkaTimeoutError(f"nothing arrives from {partition.topic} at offset {position}")
+        position = position if moved is None else moved

@@ -1,0 +1,158 @@
+"""One stage in one process, on Faust. No other module knows Faust.
+
+Faust holds the partitions and fetches the batches. It is not trusted with the offsets: its commits run
+ahead of failed batches and stall at holes, so its acks are off and only what the feeder has finished is
+committed.
+"""
+
+import asyncio
+import logging
+import signal
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import faust
+from faust.types import TP
+from kafka.errors import KafkaError
+from redis import RedisError
+
+from gridsieve.config.settings import Settings
+from gridsieve.streams.live.broker import STAGES, Broker, Record
+from gridsieve.streams.live.feeder import Feeder
+from gridsieve.streams.live.store import Overtaken
+
+log = logging.getLogger("gridsieve")
+
+Report = Callable[[Counter[str]], bool]
+"""Shows the supervisor that the worker is alive, with its counts. False if it should stop."""
+
+_BATCH = 600
+_BATCH_WAIT_S = 0.1
+_TICK_S = 0.5
+_RETRIES = 3
+
+
+def work(settings: Settings, stage: str, report: Report) -> None:
+    """Returns after SIGTERM. Raises on whatever it cannot recover from, for the supervisor to restart it."""
+    with TemporaryDirectory(prefix="gridsieve-") as scratch:
+        loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(loop)
+        loop.run_until_complete(_Worker(settings, stage, scratch, report).run())
+
+
+def _app(settings: Settings, stage: str, scratch: str) -> faust.App:
+    kafka, broker = settings.kafka, Broker(settings.kafka)
+    credentials: Any = broker.ssl_context()
+    if kafka.username:
+        credentials = faust.SASLCredentials(
+            username=kafka.username,
+            password=kafka.password,
+            ssl_context=credentials,
+            mechanism=kafka.sasl_mechanism,
+        )
+    return faust.App(
+        broker.name(stage),
+        broker=[f"kafka://{address.strip()}" for address in kafka.brokers.split(",")],
+        broker_credentials=credentials,
+        broker_session_timeout=kafka.session_timeout_s,
+        broker_heartbeat_interval=kafka.session_timeout_s / 6,
+        broker_rebalance_timeout=3 * kafka.session_timeout_s,
+        broker_request_timeout=max(30, 4 * kafka.session_timeout_s),
+        broker_max_poll_records=_BATCH,
+        consumer_auto_offset_reset="earliest",
+        consumer_max_fetch_size=4 << 20,
+        stream_buffer_maxsize=_BATCH,
+        stream_wait_empty=False,
+        stream_recovery_delay=0,
+        table_standby_replicas=0,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        key_serializer="raw",
+        value_serializer="raw",
+        web_enabled=False,
+        datadir=scratch,
+    )
+
+
+class _Worker:
+    def __init__(self, settings: Settings, stage: str, scratch: str, report: Report) -> None:
+        self._feeder, self._report = Feeder(settings, stage), report
+        self._app: Any = _app(settings, stage, scratch)
+        self._topic = Broker(settings.kafka).name(STAGES[stage])
+        self._app.agent(self._app.topic(self._topic, acks=False), name=stage)(self._consume)
+        self._failure: Exception | None = None
+        self._stopping = False
+        self._fed_at: dict[int, float] = {}
+        self._committed: dict[int, int] = {}
+
+    async def run(self) -> None:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, setattr, self, "_stopping", True)
+        await self._app.start()
+        while self._report(self._feeder.stage.counts) and not self._stopping:
+            await asyncio.sleep(_TICK_S)
+            if self._failure or self._app.should_stop:
+                raise self._failure or RuntimeError(f"Faust has stopped: {self._app.crash_reason!r}")
+            await self._tick()
+        await self._commit()
+        await self._app.stop()
+
+    async def _consume(self, stream: Any) -> None:
+        async for events in stream.noack_take(_BATCH, within=_BATCH_WAIT_S):
+            if self._failure or self._stopping:
+                continue
+            try:
+                self._feed([event.message for event in events])
+            except Exception as error:
+                # Left to Faust, the agent would start again and carry on past the batch.
+                self._failure = error
+
+    def _feed(self, messages: Sequence[Any]) -> None:
+        records: dict[int, list[Record]] = defaultdict(list)
+        owned = self._owned()
+        for one in messages:
+            if one.partition in owned:
+                appended_us = round(one.timestamp * 1e6)
+                records[one.partition].append(
+                    Record(
+                        one.partition, one.offset, appended_us, one.key, one.value, dict(one.headers or ())
+                    )
+                )
+        _persist(lambda: self._feeder.feed(records))
+        self._fed_at |= dict.fromkeys(records, time.monotonic())
+
+    async def _tick(self) -> None:
+        if self._app.rebalancing:
+            return
+        owned, now = self._owned(), time.monotonic()
+        self._feeder.keep_only(owned)
+        self._fed_at = {partition: self._fed_at.get(partition, now) for partition in owned}
+        quiet = [partition for partition, fed_at in self._fed_at.items() if now - fed_at > 2 * _TICK_S]
+        ends = {
+            partition: self._app.consumer.highwater(TP(self._topic, partition)) or 0 for partition in quiet
+        }
+        _persist(lambda: self._feeder.catch_up(ends))
+        self._fed_at |= dict.fromkeys(quiet, time.monotonic())
+        await self._commit()
+
+    async def _commit(self) -> None:
+        done = dict(self._feeder.done)
+        offsets = {TP(self._topic, partition): offset for partition, offset in done.items()}
+        if done != self._committed and offsets and await self._app.consumer._commit(offsets):
+            self._committed = done
+
+    def _owned(self) -> set[int]:
+        return {partition.partition for partition in self._app.consumer.assignment()}
+
+
+def _persist(action: Callable[[], None]) -> None:
+    """Rides out a moment's trouble. For anything longer the process is started afresh."""
+    for attempt in range(_RETRIES):
+        try:
+            return action()
+        except (Overtaken, RedisError, KafkaError) as error:
+            log.warning("trying again after %r", error)
+            time.sleep(0.5 * attempt)
+    return action()

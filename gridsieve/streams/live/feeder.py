@@ -1,0 +1,81 @@
+"""Feeds a stage every record of its partitions, in order, whatever the runtime above it skips."""
+
+import logging
+from collections.abc import Collection, Mapping, Sequence
+
+from kafka import TopicPartition
+
+from gridsieve.config.settings import Settings
+from gridsieve.streams.live.broker import FEATURES, STAGES, Broker, Letter, Record, read_range
+from gridsieve.streams.live.stages import CleanerStage, EncoderStage, Stage
+
+log = logging.getLogger("gridsieve")
+
+
+class Feeder:
+    """Faust can skip records around a rebalance, and offsets can have true holes. The two look alike, so
+    every hole is read again directly: what is found there is processed, and an empty hole is passed over.
+    """
+
+    def __init__(self, settings: Settings, stage: str) -> None:
+        self._broker, self._name = Broker(settings.kafka), stage
+        self._producer, self._reader, self._admin = (
+            self._broker.producer(),
+            self._broker.reader(),
+            self._broker.admin(),
+        )
+        self.stage: Stage = (
+            EncoderStage(settings, self._send, len(self._broker.partitions(self._reader, FEATURES)))
+            if stage == "encoder"
+            else CleanerStage(settings, self._send)
+        )
+        self.done: dict[int, int] = {}
+        """For each partition, the offset below which everything has been published."""
+
+    def feed(self, records: Mapping[int, Sequence[Record]]) -> None:
+        """May be called again with the same records after any failure."""
+        whole = {}
+        for partition, part in records.items():
+            expected = self._resume(partition)
+            offsets = [record.offset for record in part]
+            if offsets[0] <= expected and offsets == list(range(offsets[0], offsets[-1] + 1)):
+                whole[partition] = part
+            else:
+                self._read_directly(partition, min(expected, *offsets), max(offsets) + 1)
+        if whole:
+            self.stage.process(whole)
+            self.done |= {partition: part[-1].offset + 1 for partition, part in whole.items()}
+
+    def catch_up(self, ends: Mapping[int, int]) -> None:
+        """Reads what lies before these offsets. On a silent feed no later record would reveal a hole."""
+        for partition, end in ends.items():
+            if (expected := self._resume(partition)) < end:
+                self._read_directly(partition, expected, end)
+
+    def keep_only(self, partitions: Collection[int]) -> None:
+        self.stage.keep_only(partitions)
+        self.done = {partition: offset for partition, offset in self.done.items() if partition in partitions}
+
+    def _resume(self, partition: int) -> int:
+        """What the stage has stored comes first: if Redis has fallen back, so must the reading."""
+        stored = self.stage.resume(partition)
+        if stored is not None:
+            self.done[partition] = stored
+        elif partition not in self.done:
+            group, wanted = self._broker.name(self._name), self._partition(partition)
+            committed = self._admin.list_group_offsets({group: [wanted]})[group].get(wanted)
+            self.done[partition] = max(0, committed.offset if committed else 0)
+        return self.done[partition]
+
+    def _read_directly(self, partition: int, start: int, stop: int) -> None:
+        log.debug("reading offsets %d to %d of partition %d directly", start, stop - 1, partition)
+        for records in read_range(self._reader, self._partition(partition), start, stop):
+            self.stage.process({partition: records})
+            self.done[partition] = records[-1].offset + 1
+        self.done[partition] = stop
+
+    def _partition(self, number: int) -> TopicPartition:
+        return TopicPartition(self._broker.name(STAGES[self._name]), number)
+
+    def _send(self, letters: Sequence[Letter]) -> None:
+        self._broker.deliver(self._producer, letters)
