@@ -9,6 +9,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--faults", type=int, default=6, help="how many faults the live fault test injects")
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public recordings, which is kept beside the checkout and not in it."""

@@ -16,6 +16,7 @@ from gridsieve.workers.encoder import Encoder
 
 MODEL = CleanerModel.load()
 NOON_S = datetime(2026, 6, 15, 12, tzinfo=UTC).timestamp()
+YEAR_2099_S = 4_080_000_000
 # Two feeders of two indicators on bus I, and one indicator on bus II.
 GRID = Topology(
     [

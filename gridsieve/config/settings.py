@@ -73,6 +73,7 @@ class LiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     topology: str | None = None
     model: str | None = None
     max_recording_mb: Annotated[float, msgspec.Meta(gt=0, le=32)] = 16.0
+    hold_s: Annotated[float, msgspec.Meta(ge=0, le=300)] = 10.0
     remember_hours: Annotated[float, msgspec.Meta(gt=0, le=24 * 365)] = 25.0
     stuck_after_s: Annotated[float, msgspec.Meta(ge=2)] = 60.0
     http_host: str = "127.0.0.1"

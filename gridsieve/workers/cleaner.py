@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from gridsieve.config.settings import CleanerSettings
 from gridsieve.config.topology import Topology
 from gridsieve.workers import alarms, clocks
-from gridsieve.workers.linking import Fault, link
+from gridsieve.workers.linking import Fault, link, may_prove_one
 from gridsieve.workers.memory import Memory
 from gridsieve.workers.messages import Event, Features, Outcome, Verdict, iso_time
 from gridsieve.workers.moments import gather
@@ -32,8 +32,15 @@ class Output:
 
 
 class Cleaner:
-    def __init__(self, settings: CleanerSettings, topology: Topology, memory: Memory | None = None) -> None:
-        """Given the `memory` of an earlier cleaner, it carries on where that one stopped."""
+    def __init__(
+        self, settings: CleanerSettings, topology: Topology, memory: Memory | None = None, hold_s: float = 0
+    ) -> None:
+        """Given the `memory` of an earlier cleaner, it carries on where that one stopped.
+
+        The first recording of a restrike seldom shows that it is one. So an alarm that may prove to be
+        one already announced is held back for up to `hold_s`, while the neighbours' recordings come in.
+        """
+        self._hold_us = round(hold_s * 1e6)
         self._tolerance_us = round(settings.clock_tolerance_s * 1e6)
         self._window_us = max(self._tolerance_us, round(settings.restrike_window_s * 1e6))
         self._topology = topology
@@ -45,11 +52,19 @@ class Cleaner:
                 self._admit(heard)
         for pool in self._pools.values():
             pool.changed_episodes()
+        self._held_back = {heard for key, heard in self._heard.items() if not self.memory.verdict(key)}
+
+    def is_due(self, now_us: int) -> bool:
+        """Whether a step would release an alarm, even with no recordings."""
+        return any(not self._is_fresh(heard, now_us) for heard in self._held_back)
+
+    def _is_fresh(self, heard: Heard, now_us: int) -> bool:
+        return now_us - self.memory.touched_us(heard.features.id) < self._hold_us
 
     def step(self, batch: Iterable[Features], now_us: int = 0) -> Output:
         """What is new or has changed. A recording that is given again changes nothing.
 
-        `now_us` only stamps what is remembered, for `expire`.
+        `now_us` only times what is held back, and stamps what is remembered for `expire`.
         """
         output, touched = Output(), set()
         self.memory.now_us = now_us
@@ -66,6 +81,10 @@ class Cleaner:
                 self._rule(heard, ("junk", features.finding.reason, None), output)
             else:
                 output.verdicts.append(_verdict(features, 1, ("junk", features.finding.reason, None)))
+        for heard in [heard for heard in self._held_back if not self._is_fresh(heard, now_us)]:
+            self._held_back.discard(heard)
+            self._pools[heard.features.origin.pool].revisit(heard)
+            touched.add(heard.features.origin.pool)
         for pool in sorted(touched):
             self._resolve(self._pools[pool].changed_episodes(), output)
         return output
@@ -75,6 +94,7 @@ class Cleaner:
         for recording_id in self.memory.expire(before_us):
             if heard := self._heard.pop(recording_id, None):
                 pool = heard.features.origin.pool
+                self._held_back.discard(heard)
                 self._pools[pool].forget(heard)
                 if not self._pools[pool]:
                     del self._pools[pool]
@@ -111,8 +131,18 @@ class Cleaner:
 
         live: set[str] = set()
         successors: dict[str, str | None] = {}
-        for fault in faults:
-            members = [copy for strike in fault.strikes for heard in strike.members for copy in copies[heard]]
+        members_of = {
+            fault: sorted(
+                (copy for one in fault.strikes for heard in one.members for copy in copies[heard]), key=_order
+            )
+            for fault in faults
+        }
+        announced: list[Fault] = []
+        for fault in sorted(faults, key=lambda fault: not self._earlier_ids(members_of[fault])):
+            members = members_of[fault]
+            if self._hold_us and self._holds_back(fault, members, announced):
+                continue
+            announced.append(fault)
             event_id = self._name(members, live)
             live.add(event_id)
             self._publish(alarms.summarise(fault, event_id, len(members)), output)
@@ -132,6 +162,7 @@ class Cleaner:
 
     def _rule(self, heard: Heard, ruling: _Ruling, output: Output) -> Verdict | None:
         """Publishes the verdict if it is new, and returns the one that stood before."""
+        self._held_back.discard(heard)
         earlier = self.memory.verdict(heard.features.id)
         verdict = _verdict(heard.features, earlier.revision if earlier else 0, ruling)
         if verdict != earlier:
@@ -139,12 +170,27 @@ class Cleaner:
             self.memory.keep_verdict(output.verdicts[-1])
         return earlier
 
+    def _holds_back(self, fault: Fault, members: list[Heard], announced: list[Fault]) -> bool:
+        """Only with a recording that has no verdict yet: after a restart, that is the sign of unfinished work."""
+        waiting = [heard for heard in members if not self.memory.verdict(heard.features.id)]
+        if (
+            not waiting
+            or self._earlier_ids(members)
+            or not all(self._is_fresh(one, self.memory.now_us) for one in waiting)
+        ):
+            return False
+        if not any(may_prove_one(fault, other, self._window_us) for other in announced):
+            return False
+        self._held_back.update(waiting)
+        return True
+
+    def _earlier_ids(self, members: list[Heard]) -> list[str]:
+        verdicts = (self.memory.verdict(heard.features.id) for heard in members)
+        return [verdict.event for verdict in verdicts if verdict and verdict.event]
+
     def _name(self, members: list[Heard], taken: set[str]) -> str:
         """A fault keeps the id that it was first announced under. A new one takes its first recording's."""
-        members = sorted(members, key=lambda heard: (heard.time_us, heard.features.id))
-        earlier = (self.memory.verdict(heard.features.id) for heard in members)
-        inherited = [verdict.event for verdict in earlier if verdict and verdict.event]
-        for event_id in inherited:
+        for event_id in self._earlier_ids(members):
             if event_id not in taken:
                 return event_id
         event_id = f"ev-{members[0].features.id[:12]}"
@@ -159,6 +205,10 @@ class Cleaner:
         if replace(event, revision=revision) != earlier:
             output.events.append(replace(event, revision=max(revision + 1, event.recordings)))
             self.memory.keep_event(output.events[-1])
+
+
+def _order(heard: Heard) -> tuple[int, str]:
+    return heard.time_us, heard.features.id
 
 
 def _fold_copies(episode: list[Heard]) -> dict[Heard, list[Heard]]:

@@ -35,6 +35,27 @@ class Fault:
         self.last_us = max(self.last_us, strike.time_us)
 
 
+def may_prove_one(fault: Fault, other: Fault, window_us: int) -> bool:
+    """Whether to wait for more recordings, which could yet show the two to be one fault."""
+    if (
+        fault.strikes[0].time_us > other.last_us + window_us
+        or other.strikes[0].time_us > fault.last_us + window_us
+    ):
+        return False
+    if fault.whereabouts.contradicts(other.whereabouts):
+        return False
+    # What is plainly worse cannot wait, be it the same fault or not.
+    worse = [
+        one
+        for one in fault.strikes
+        if not one.vague and (one.kind == faults.SUPPLY_LOST or one.kind > faults.EARTH)
+    ]
+    if any(all(one.kind > kind or kind == faults.EARTH for kind, _ in other.labels) for one in worse):
+        return False
+    vague = all(strike.vague for strike in fault.strikes) or all(strike.vague for strike in other.strikes)
+    return vague or any(nested(ours, theirs) for _, ours in fault.labels for _, theirs in other.labels)
+
+
 def link(strikes: Iterable[Strike], tolerance_us: int, window_us: int) -> list[Fault]:
     """The faults that the strikes belong to."""
 

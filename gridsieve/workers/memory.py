@@ -36,6 +36,7 @@ class Memory:
         memory._entries = {key: _DECODER.decode(value) for key, value in stored.items()}
         memory._by_age = [(entry.touched_us, key) for key, entry in memory._entries.items()]
         heapify(memory._by_age)
+        memory.now_us = max(memory._by_age, default=(0,))[0]
         return memory
 
     def take_changes(self) -> dict[str, bytes | None]:
@@ -52,6 +53,9 @@ class Memory:
 
     def verdict(self, recording_id: str) -> Verdict | None:
         return self._entries[recording_id].verdict
+
+    def touched_us(self, key: str) -> int:
+        return self._entries[key].touched_us
 
     def event(self, event_id: str) -> Event | None:
         entry = self._entries.get(event_id)

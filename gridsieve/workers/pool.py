@@ -81,6 +81,10 @@ class Pool:
         self._activate(heard)
         return True
 
+    def revisit(self, heard: Heard) -> None:
+        """Counts its episode as changed."""
+        self._changed_us.add(heard.time_us)
+
     def forget(self, heard: Heard) -> None:
         for timeline in (self._active, self._dormant, self._lenders, self._unset):
             timeline.discard(heard)

@@ -130,3 +130,45 @@ def test_a_saved_model_loads_and_a_newer_format_is_refused(tmp_path):
         CleanerModel.load(tmp_path)
     with pytest.raises(InputError, match="does not hold a cleaner model"):
         CleanerModel.load(tmp_path / "nowhere")
+
+
+def far_three_phase_fault(scene):
+    on = (scene.cycles > 4) & (scene.cycles < 9)
+    scene.volts[:, on] *= 0.95
+    scene.amps[:, on] = 6 * np.cos(scene.turn - 1.2)[:, on]
+
+
+def open_conductor(scene):
+    on = scene.cycles > 4
+    scene.amps[:, on] = (np.array([[0], [0.5], [-0.5]]) * (scene.amps[1] - scene.amps[2]))[:, on]
+
+
+def closing_onto_a_fault(scene):
+    scene.volts, scene.amps = (
+        0.6 * scene.volts * (scene.cycles > 4),
+        20 * np.cos(scene.turn - 0.7) * (scene.cycles > 4),
+    )
+
+
+def short_from_before_the_start(scene):
+    scene.short(beyond=True, start=-1)
+
+
+@pytest.mark.parametrize(
+    "happen", [far_three_phase_fault, open_conductor, closing_onto_a_fault, short_from_before_the_start]
+)
+def test_faults_that_resemble_switching_or_nothing_at_all_raise_an_alarm(happen):
+    happen(scene := Scene())
+    assert finding(scene.waveform()).standing in ALARMING
+
+
+@pytest.mark.parametrize("load", [0.5, 1.3, 2])
+def test_a_step_in_load_is_a_disturbance(load):
+    scene = Scene()
+    scene.amps[:, 520:] *= load
+    assert finding(scene.waveform()).standing == "disturbance"
+
+
+def test_the_worst_stretch_of_a_long_recording_speaks():
+    seen = finding(Scene(cycles=60).earth(cycles=0.5).short(beyond=True, start=40).waveform()).description
+    assert KINDS[seen.kind] == "phase_to_phase"

@@ -9,10 +9,10 @@ from gridsieve.formats.sources import find_sources, read_sources
 from gridsieve.streams.results import Result
 from gridsieve.workers.cleaner import Cleaner
 from gridsieve.workers.encoder import Encoder, identify
-from tests.scenes import GRID, MODEL, Scene, clean, grouping, upload
+from gridsieve.workers.memory import Memory
+from tests.scenes import GRID, MODEL, YEAR_2099_S, Scene, clean, grouping, upload
 
 BUS = ("a1", "a2", "b1", "b2")
-YEAR_2099_S = 4_080_000_000
 
 
 def earth_fault(at_s=0, phase=0, feeder="a", devices=BUS, **shape):
@@ -145,3 +145,68 @@ def test_order_batching_and_repeats_do_not_change_the_final_result(day, seed):
         return events, grouping(result), [(one.source, one.verdict, one.reason) for one in result.verdicts]
 
     assert settled(outputs) == settled([whole])
+
+
+def encoded(uploads):
+    return Encoder(MODEL, GRID, {}).step(uploads)
+
+
+def test_the_first_recording_of_a_restrike_waits_for_its_neighbours():
+    cleaner = Cleaner(CleanerSettings(), GRID, hold_s=10)
+    [first] = cleaner.step(encoded(earth_fault()), 0).events
+    *others, bystander = encoded(earth_fault(60))
+    assert cleaner.step([bystander], 60_000_000).events == []
+    assert [(event.id, event.recordings) for event in cleaner.step(others, 62_000_000).events] == [
+        (first.id, 8)
+    ]
+
+
+def test_an_alarm_that_was_held_back_is_raised_when_none_come_even_after_a_restart():
+    cleaner = Cleaner(CleanerSettings(), GRID, hold_s=10)
+    [first] = cleaner.step(encoded(earth_fault()), 0).events
+    cleaner.step(encoded(earth_fault(60))[-1:], 60_000_000)
+    heir = Cleaner(CleanerSettings(), GRID, Memory.restore(cleaner.memory.take_changes()), hold_s=10)
+    assert (heir.is_due(69_000_000), heir.is_due(70_000_000)) == (False, True)
+    assert [(event.id != first.id, event.devices) for event in heir.step([], 70_000_000).events] == [
+        (True, ("b2",))
+    ]
+
+
+@pytest.mark.parametrize("scene", [Scene().earth(1), Scene().short(0)])
+def test_a_different_or_a_worse_fault_is_never_held_back(scene):
+    cleaner = Cleaner(CleanerSettings(), GRID, hold_s=10)
+    cleaner.step(encoded(earth_fault()), 0)
+    assert len(cleaner.step(encoded([upload(scene, "b2", 60)]), 60_000_000).events) == 1
+
+
+def test_an_upload_a_day_late_joins_its_event_and_then_all_is_forgotten():
+    hour_us, cleaner = 3_600_000_000, Cleaner(CleanerSettings(), GRID)
+    *prompt, late = encoded(earth_fault())
+    [first] = cleaner.step(prompt, 0).events
+    cleaner.expire(-hour_us)
+    assert [(event.id, event.recordings) for event in cleaner.step([late], 24 * hour_us).events] == [
+        (first.id, 4)
+    ]
+    cleaner.expire(hour_us)
+    assert None not in cleaner.memory.take_changes().values()
+    cleaner.expire(25 * hour_us)
+    assert list(cleaner.memory.take_changes().values()) == [None] * 5
+
+
+def test_a_phase_that_dies_is_a_failed_sensor_alone_and_a_fault_with_neighbours():
+    scenes = [Scene(seed) for seed in range(2)]
+    for scene in scenes:
+        scene.volts[0, 520:] = scene.amps[0, 520:] = 0
+    uploads = [upload(scene, device) for scene, device in zip(scenes, BUS, strict=False)]
+    assert clean(uploads[:1]).events == []
+    assert [event.devices for event in clean(uploads).events] == [("a1", "a2")]
+
+
+def test_an_outage_after_a_slight_fault_is_critical():
+    dead = Scene()
+    dead.volts[:, 520:] = dead.amps[:, 520:] = 0
+    events = clean([*earth_fault(devices=("a1",), cycles=0.5), upload(dead, "a1", 120)]).events
+    assert [(event.kind, event.severity) for event in events] == [
+        ("phase_to_ground", "low"),
+        ("supply_lost", "critical"),
+    ]

@@ -23,7 +23,7 @@ STAGES = {"encoder": RECORDINGS, "cleaner": FEATURES}
 """Each stage, and the topic that it reads. Its consumer group has its name."""
 
 MAX_MESSAGE_BYTES = 40 << 20
-"""Above any limit on recordings, so that an oversized one reaches the dead letters and is not refused unseen."""
+"""Above any limit on recordings, so that an oversized one becomes a dead letter and is seen."""
 _HEADROOM_BYTES = 1 << 20
 _TIMEOUT_MS = 10_000
 

@@ -1,6 +1,7 @@
 """Runs each stage's step on Kafka records, so that a crash at any moment loses nothing."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -93,6 +94,11 @@ class _Partition:
     cleaner: Cleaner
     token: bytes | None
     next_offset: int | None
+    clock_offset_us: int
+    """Kafka's clock less this machine's monotonic one, for telling Kafka's time while no records come."""
+
+    def now_us(self) -> int:
+        return time.monotonic_ns() // 1000 + self.clock_offset_us
 
 
 class CleanerStage:
@@ -112,6 +118,8 @@ class CleanerStage:
         for token, letters in held.store.unsent().items():
             self._send(letters)
             held.store.mark_sent(token)
+        if held.cleaner.is_due(held.now_us()):
+            self.process({partition: []})
         return held.next_offset
 
     def keep_only(self, partitions: Collection[int]) -> None:
@@ -128,45 +136,53 @@ class CleanerStage:
     def _load(self, partition: int) -> _Partition:
         store = Store(self._redis, self._settings.kafka.prefix, partition)
         snapshot = store.load()
-        cleaner = Cleaner(self._settings.cleaner, self._topology, Memory.restore(snapshot.entries))
+        memory = Memory.restore(snapshot.entries)
+        cleaner = Cleaner(self._settings.cleaner, self._topology, memory, self._settings.live.hold_s)
         log.info("took partition %d, remembering %d recordings and events", partition, len(snapshot.entries))
-        return _Partition(store, cleaner, snapshot.token, snapshot.next_offset)
+        return _Partition(
+            store, cleaner, snapshot.token, snapshot.next_offset, memory.now_us - time.monotonic_ns() // 1000
+        )
 
     def _commit(self, partition: int, records: Sequence[Record]) -> list[Letter]:
         # Until the commit succeeds the cleaner is ahead of Redis, and must be thrown away on any failure.
         held = self._held.pop(partition)
         try:
-            letters = self._step(held.cleaner, records)
+            letters = self._step(held, records)
         except Exception as error:
-            held = self._held[partition] = self._load(partition)
+            if not records:
+                raise
+            held = self._load(partition)
             if len(records) > 1:
-                return self._commit_singly(partition, records)
+                return self._commit_singly(partition, held, records)
             log.exception("cannot clean offset %d of partition %d", records[0].offset, partition)
             letters = [wire.dead_letter(FEATURES, records[0], f"gridsieve failed on it: {error!r}")]
-            del self._held[partition]
-        held.next_offset = records[-1].offset + 1
-        held.token = held.store.commit(
-            held.token, held.next_offset, held.cleaner.memory.take_changes(), letters
-        )
+        if records:
+            held.next_offset = records[-1].offset + 1
+        changes = held.cleaner.memory.take_changes()
+        held.token = held.store.commit(held.token, held.next_offset or 0, changes, letters)
         self._held[partition] = held
         self.counts.update(letter.topic.replace("-", "_") for letter in letters)
         return letters
 
-    def _commit_singly(self, partition: int, records: Sequence[Record]) -> list[Letter]:
+    def _commit_singly(self, partition: int, held: _Partition, records: Sequence[Record]) -> list[Letter]:
+        """One message that trips a defect must not hold up the rest."""
+        self._held[partition] = held
         for record in records:
             self.process({partition: [record]})
         return []
 
-    def _step(self, cleaner: Cleaner, records: Sequence[Record]) -> list[Letter]:
+    def _step(self, held: _Partition, records: Sequence[Record]) -> list[Letter]:
         batches, dead = [], []
         for record in records:
             try:
                 batches.append(wire.features_of(record))
             except InputError as error:
                 dead.append(wire.dead_letter(FEATURES, record, str(error)))
+        if records:
+            held.clock_offset_us = records[-1].appended_us - time.monotonic_ns() // 1000
         # Both times are Kafka's. Stamping with the later and expiring by the earlier means that no
         # backlog, in either stage, forgets anything sooner than a live run would.
-        output = cleaner.step((one for batch in batches for one in batch.features), records[-1].appended_us)
+        output = held.cleaner.step((one for batch in batches for one in batch.features), held.now_us())
         if batches:
-            cleaner.expire(min(batch.arrived_us for batch in batches) - self._remember_us)
+            held.cleaner.expire(min(batch.arrived_us for batch in batches) - self._remember_us)
         return [*wire.result_letters(output), *dead]

@@ -1,0 +1,138 @@
+"""Starts real `gridsieve run` processes, feeds them, and reads what they publish."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from collections import defaultdict
+from contextlib import closing, suppress
+
+import msgspec
+from gridsieve.streams.live.status import positions
+
+from gridsieve.config.settings import load_settings
+from gridsieve.config.topology import Topology
+from gridsieve.formats.sources import find_sources, read_sources
+from gridsieve.streams.live import wire
+from gridsieve.streams.live.broker import EVENTS, STAGES, VERDICTS, Broker, read_range
+from gridsieve.streams.results import Result
+from gridsieve.workers.encoder import identify
+from gridsieve.workers.messages import Event, Verdict
+from tests.scenes import grouping
+
+
+def eventually(condition, timeout_s=120):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.2)
+    return value
+
+
+def letter(upload, topology=None):
+    recording = upload.recording()
+    origin = identify(topology or Topology(), upload.name, recording.station, recording.device)
+    return wire.recording_letter(upload, origin.device, 1 << 30)
+
+
+def day_letters(day):
+    """In the order that the master station received them."""
+    topology = Topology.load(day / "topology.csv")
+    uploads = sorted(read_sources(find_sources([day / "recordings"])), key=lambda upload: upload.received_us)
+    return [letter(upload, topology) for upload in uploads]
+
+
+def outcome(result):
+    """All of a result but the ids and revisions, which depend on the order of arrival."""
+    events = sorted(repr(msgspec.structs.replace(event, id="", revision=0)) for event in result.events)
+    return grouping(result), events, [(one.source, one.verdict, one.reason) for one in result.verdicts]
+
+
+class Pipeline:
+    def __init__(self, env, folder):
+        self.env, self.log, self.processes = env, folder / "run.log", []
+        self.settings = load_settings(None, env)
+        self.broker = Broker(self.settings.kafka)
+        self.broker.create_topics()
+        self.producer = self.broker.producer()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            self.signal(process, signal.SIGKILL)
+            process.wait()
+        with suppress(Exception):
+            self.producer.close(1)
+        print(self.log.read_text()[-6000:] if self.log.exists() else "")
+
+    def start(self, *words, **variables):
+        """`gridsieve run WORDS...`, with its workers, in a process group of their own."""
+        env = self.env | {f"GRIDSIEVE_{name}": str(value) for name, value in variables.items()}
+        with self.log.open("a") as log:
+            command = [sys.executable, "-m", "gridsieve", "run", *map(str, words)]
+            self.processes.append(
+                subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
+            )
+        return self.processes[-1]
+
+    def signal(self, process, number):
+        if process.poll() is None:
+            os.killpg(process.pid, number)
+
+    def send(self, letters):
+        self.broker.deliver(self.producer, letters)
+
+    def read(self, topic):
+        with closing(self.broker.reader()) as reader:
+            ends = reader.end_offsets(self.broker.partitions(reader, topic))
+            return [
+                one
+                for where, end in ends.items()
+                for part in read_range(reader, where, 0, end)
+                for one in part
+            ]
+
+    def lag(self):
+        with closing(self.broker.admin()) as admin, closing(self.broker.reader()) as reader:
+            found = [positions(self.broker, admin, reader, stage) for stage in STAGES]
+        return sum(max(0, end - committed) for one in found for committed, end in one.values())
+
+    def published(self, topic):
+        """The values sent under each id and revision."""
+        values = defaultdict(list)
+        for record in self.read(topic):
+            message = json.loads(record.value)
+            assert record.key.decode() == message["id"]
+            values[message["id"], message["revision"]].append(record.value)
+        return dict(sorted(values.items()))
+
+    def result(self):
+        """What a consumer holds that upserts by id and revision."""
+        events, verdicts = (
+            [msgspec.json.decode(values[0], type=kind) for values in self.published(topic).values()]
+            for topic, kind in ((EVENTS, Event), (VERDICTS, Verdict))
+        )
+        return Result.of(events, verdicts)
+
+    def settled(self, recordings, timeout_s=120):
+        """The result, once nothing waits and this many recordings have their verdicts."""
+        eventually(lambda: not self.lag() and len(self.result().verdicts) >= recordings, timeout_s)
+        return self.result()
+
+    def get(self, path):
+        try:
+            with urllib.request.urlopen(
+                f"http://127.0.0.1:{self.settings.live.http_port}{path}", timeout=5
+            ) as answer:
+                return answer.status, answer.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+        except OSError:
+            return None, ""
