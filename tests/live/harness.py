@@ -64,13 +64,14 @@ class Pipeline:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         for process in self.processes:
             self.signal(process, signal.SIGKILL)
             process.wait()
         with suppress(Exception):
             self.producer.close(1)
-        print(self.log.read_text()[-6000:] if self.log.exists() else "")
+        if failure and self.log.exists():
+            print(self.log.read_text()[-6000:])
 
     def start(self, *words, **variables):
         """`gridsieve run WORDS...`, with its workers, in a process group of their own."""

@@ -91,6 +91,7 @@ class _Worker:
     async def run(self) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, setattr, self, "_stopping", True)
         await self._app.start()
+        log.info("consuming %s", self._topic)
         while self._report(self._feeder.stage.counts) and not self._stopping:
             await asyncio.sleep(_TICK_S)
             if self._failure or self._app.should_stop:
