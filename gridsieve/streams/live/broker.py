@@ -1,13 +1,20 @@
 """Connections to Kafka, and the topics that gridsieve keeps there."""
 
 import ssl
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
+from kafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
+    KafkaError,
+    KafkaTimeoutError,
+    TopicAlreadyExistsError,
+)
 
 from gridsieve.config.settings import KafkaSettings
 from gridsieve.errors import InputError
@@ -154,6 +161,20 @@ class Broker:
         if not numbers:
             raise KafkaError(f"there is no topic {self.name(topic)}; `gridsieve run` creates it")
         return [TopicPartition(self.name(topic), number) for number in sorted(numbers)]
+
+    def committed(
+        self, admin: KafkaAdminClient, group: str, partitions: list[TopicPartition]
+    ) -> dict[int, int]:
+        """The group's offset in each partition, or 0. A broker that has just started needs a moment for this."""
+        deadline = time.monotonic() + _TIMEOUT_MS / 1000
+        while True:
+            try:
+                found = admin.list_group_offsets({self.name(group): partitions})[self.name(group)]
+                return {one.partition: max(0, found[one].offset) if one in found else 0 for one in partitions}
+            except (CoordinatorNotAvailableError, CoordinatorLoadInProgressError):
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
 
     def deliver(self, producer: KafkaProducer, letters: Iterable[Letter]) -> None:
         """Returns once Kafka has acknowledged every letter, and raises KafkaError otherwise."""

@@ -62,9 +62,7 @@ class Feeder:
         if stored is not None:
             self.done[partition] = stored
         elif partition not in self.done:
-            group, wanted = self._broker.name(self._name), self._partition(partition)
-            committed = self._admin.list_group_offsets({group: [wanted]})[group].get(wanted)
-            self.done[partition] = max(0, committed.offset if committed else 0)
+            self.done |= self._broker.committed(self._admin, self._name, [self._partition(partition)])
         return self.done[partition]
 
     def _read_directly(self, partition: int, start: int, stop: int) -> None:
