@@ -144,6 +144,15 @@ def blanked(upload, waveform, rows):
     )
 
 
+def field_junk(examples, fold, count):
+    rng = np.random.default_rng([101, fold])
+    stretches = [stretch for one in examples if (stretch := healthy_stretch(one.waveform, rng))]
+    return [
+        as_upload(f"junk-{fold}-{at}", one.waveform, f"J{fold}-{at}", "J", 1_800_000_000_000_000)
+        for at, one in enumerate(junk_over(stretches, JUNK_KINDS, count, rng))
+    ]
+
+
 def field_fold(folder, simulation, fold):
     examples, truths = read_archive(folder, folder / "labels.csv", {}, 0)
     tested = {name for name in examples if int(truths[name].event) % FOLDS == fold}
@@ -152,38 +161,40 @@ def field_fold(folder, simulation, fold):
     methods = variants(fitting.fit(corpus, 0, {}), corpus)
 
     real = [upload for upload in read_sources(find_sources([folder])) if upload.name in tested]
-    rng = np.random.default_rng([101, fold])
-    stretches = (healthy_stretch(examples[name].waveform, rng) for name in sorted(tested))
-    junk = [
-        as_upload(f"junk-{fold}-{at}", example.waveform, f"J{fold}-{at}", "J", 1_800_000_000_000_000)
-        for at, example in enumerate(
-            junk_over([one for one in stretches if one], JUNK_KINDS, JUNK_PER_FOLD, rng)
-        )
-    ]
+    junk = field_junk([examples[name] for name in sorted(tested)], fold, JUNK_PER_FOLD)
     results = {method: run(real + junk) for method, run in methods.items()}
     for method, rows in (("default, voltages only", slice(3, 6)), ("default, currents only", slice(0, 3))):
         results[method] = methods["default"](
             [blanked(one, examples[one.name].waveform, rows) for one in real]
         )
-    return real + junk, results
+    return results
+
+
+def report_field(folder, method, results):
+    verdicts = [verdict for result in results for verdict in result.verdicts]
+    truths = field_truths(folder, [verdict.source for verdict in verdicts])
+    plain = {name: truth for name, truth in truths.items() if name not in FAINT}
+    scored = total([score(result, plain) for result in results])
+    faint = sum(verdict.event is not None for verdict in verdicts if verdict.source in FAINT)
+    inrush = [verdict.verdict for verdict in verdicts if truths[verdict.source].label == "disturbance"]
+    report("field", method, **scored.figures(), dropped=len(scored.dropped), faint_kept=faint, inrush=inrush)
+
+
+def field_truths(folder, sources):
+    return dict.fromkeys(sources, Truth("junk")) | read_labels(folder / "labels.csv", sources)
 
 
 def field(folder, simulation):
     folds = in_parallel(partial(field_fold, folder, simulation), range(FOLDS))
-    uploads = [upload for part, _ in folds for upload in part]
-    truths = dict.fromkeys((upload.name for upload in uploads), Truth("junk"))
-    truths |= read_labels(folder / "labels.csv", list(truths))
-    plain = {name: truth for name, truth in truths.items() if name not in FAINT}
-    results = {method: [one[method] for _, one in folds] for method in folds[0][1]}
-    results |= {method: [result] for method, result in published(uploads, truths).items()}
-    for method, parts in results.items():
-        scored = total([score(result, plain) for result in parts])
-        verdicts = [verdict for result in parts for verdict in result.verdicts]
-        faint = sum(verdict.event is not None for verdict in verdicts if verdict.source in FAINT)
-        inrush = [verdict.verdict for verdict in verdicts if truths[verdict.source].label == "disturbance"]
-        report(
-            "field", method, **scored.figures(), dropped=len(scored.dropped), faint_kept=faint, inrush=inrush
-        )
+    for method in folds[0]:
+        report_field(folder, method, [fold[method] for fold in folds])
+
+
+def field_published(folder, examples):
+    """With less junk: the paper's method labels whole clusters, so it is lost if junk is most of each."""
+    uploads = [*read_sources(find_sources([folder])), *field_junk(examples, 0, 2 * len(JUNK_KINDS))]
+    for method, result in published(uploads, field_truths(folder, [one.name for one in uploads])).items():
+        report_field(folder, method, [result])
 
 
 def tree(folder, corpus):
@@ -207,6 +218,7 @@ def main(data, parts):
         tree(data / "tree-contact", corpus)
     if "field" in parts:
         field(folder, simulation)
+        field_published(folder, examples.values())
     with TemporaryDirectory() as scratch:
         if {"simulated", "unseen-junk"} & set(parts):
             write_day(DAY, Path(scratch))

@@ -35,7 +35,9 @@ def started(env, folder, day, prefix, workers):
 
 def peak_memory_mb(pipeline):
     workers = re.findall(r"started (\S+) as process (\d+)", pipeline.log.read_text())
-    peaks = {name: re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()) for name, pid in workers}
+    peaks = {
+        name: re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()) for name, pid in workers
+    }
     return {name: int(peak[1]) // 1024 for name, peak in peaks.items()}
 
 
@@ -67,8 +69,15 @@ def latency(pipeline, day):
         if verdict["event"] and verdict["revision"] == 1:
             heard[verdict["event"]] = min(heard.get(verdict["event"], np.inf), arrived[verdict["source"]])
     delays_s = np.array([alarmed[event] - first for event, first in heard.items()]) / 1e6
-    figures = dict(zip(("p50_s", "p99_s", "max_s"), np.percentile(delays_s, [50, 99, 100]).round(2), strict=True))
-    return {"sent_per_second": round(pace), "alarms": len(delays_s), **figures, "over_2_s": int((delays_s > 2).sum())}
+    figures = dict(
+        zip(("p50_s", "p99_s", "max_s"), np.percentile(delays_s, [50, 99, 100]).round(2), strict=True)
+    )
+    return {
+        "sent_per_second": round(pace),
+        "alarms": len(delays_s),
+        **figures,
+        "over_2_s": int((delays_s > 2).sum()),
+    }
 
 
 def main(recordings):

@@ -9,9 +9,10 @@ from gridsieve.config.settings import RedisSettings, Settings
 from gridsieve.errors import InputError
 from gridsieve.streams.live import monitoring
 from gridsieve.streams.live.broker import STAGES, Broker
+from gridsieve.streams.live.logs import log, set_up_logs
 from gridsieve.streams.live.stages import load_encoder
 from gridsieve.streams.live.store import connect
-from gridsieve.streams.live.supervisor import Supervisor, log, set_up_logs
+from gridsieve.streams.live.supervisor import Supervisor
 
 _DURABLE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
 

@@ -6,7 +6,6 @@ committed.
 """
 
 import asyncio
-import logging
 import signal
 import time
 from collections import Counter, defaultdict
@@ -22,9 +21,8 @@ from redis import RedisError
 from gridsieve.config.settings import Settings
 from gridsieve.streams.live.broker import STAGES, Broker, Record
 from gridsieve.streams.live.feeder import Feeder
+from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.store import Overtaken
-
-log = logging.getLogger("gridsieve")
 
 Report = Callable[[Counter[str]], bool]
 """Shows the supervisor that the worker is alive, with its counts. False if it should stop."""
@@ -32,7 +30,7 @@ Report = Callable[[Counter[str]], bool]
 _BATCH = 600
 _BATCH_WAIT_S = 0.1
 _TICK_S = 0.5
-_RETRIES = 3
+_ATTEMPTS = 5
 
 
 def work(settings: Settings, stage: str, report: Report) -> None:
@@ -150,10 +148,15 @@ class _Worker:
 
 def _persist(action: Callable[[], None]) -> None:
     """Rides out a moment's trouble. For anything longer the process is started afresh."""
-    for attempt in range(_RETRIES):
+    for attempt in range(1, _ATTEMPTS + 1):
         try:
             return action()
-        except (Overtaken, RedisError, KafkaError) as error:
+        except Overtaken:
+            # Whoever owns the partition now will find the hole that this leaves, and fill it.
+            return log.warning("another worker has taken over a partition; leaving the batch to it")
+        except (RedisError, KafkaError) as error:
+            if attempt == _ATTEMPTS:
+                raise
             log.warning("trying again after %r", error)
             time.sleep(0.5 * attempt)
-    return action()
+    return None

@@ -1,15 +1,13 @@
 """Feeds a stage every record of its partitions, in order, whatever the runtime above it skips."""
 
-import logging
 from collections.abc import Collection, Mapping, Sequence
 
 from kafka import TopicPartition
 
 from gridsieve.config.settings import Settings
 from gridsieve.streams.live.broker import FEATURES, STAGES, Broker, Letter, Record, read_range
+from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.stages import CleanerStage, EncoderStage, Stage
-
-log = logging.getLogger("gridsieve")
 
 
 class Feeder:

@@ -1,6 +1,5 @@
 """Runs each stage's step on Kafka records, so that a crash at any moment loses nothing."""
 
-import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -15,13 +14,12 @@ from gridsieve.formats.sources import Upload
 from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.streams.live import wire
 from gridsieve.streams.live.broker import FEATURES, RECORDINGS, Letter, Record
+from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.store import Store, connect
 from gridsieve.workers.cleaner import Cleaner
 from gridsieve.workers.encoder import Encoder
 from gridsieve.workers.memory import Memory
 from gridsieve.workers.messages import Features
-
-log = logging.getLogger("gridsieve")
 
 Send = Callable[[Sequence[Letter]], None]
 """Returns only once Kafka has acknowledged every letter."""

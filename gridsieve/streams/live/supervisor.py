@@ -1,6 +1,5 @@
 """Runs each worker in a process of its own, and starts it afresh when it dies or sticks."""
 
-import logging
 import multiprocessing
 import os
 import signal
@@ -15,21 +14,13 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from gridsieve.config.settings import Settings
+from gridsieve.streams.live.logs import log, set_up_logs
 from gridsieve.streams.live.progress import Progress
-
-log = logging.getLogger("gridsieve")
 
 COUNTS = ("recordings", "verdicts", "events", "dead_letters")
 _SHUTDOWN_S = 15
 _STARTUP_S = 60
 _LONGEST_PAUSE_S = 10
-
-
-def set_up_logs() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(processName)s: %(message)s", level=logging.ERROR)
-    log.setLevel(logging.INFO)
-    # kafka-python logs each refused connection, and what matters of that is raised to us.
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 
 def _work(settings: Settings, stage: str, shared: Any) -> None:
