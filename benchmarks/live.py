@@ -85,7 +85,10 @@ def main(recordings):
         folder = Path(scratch)
         write_day(DayPlan(seed=21, faults=recordings // 150, junk=recordings * 9 // 10), folder / "large")
         write_day(DayPlan(seed=22, faults=400), folder / "small")
-        kafka, redis = Kafka(folder / "kafka"), Redis(folder / "redis")
+        kafka, redis = (
+            Kafka(folder / "kafka", java_options=("-XX:TieredStopAtLevel=4",)),
+            Redis(folder / "redis"),
+        )
         try:
             kafka.start()
             redis.start()

@@ -1,5 +1,6 @@
 """Typed settings: the defaults, then a TOML file, then environment variables."""
 
+import copy
 import os
 import tomllib
 from collections.abc import Mapping
@@ -104,15 +105,27 @@ def load_settings(path: Path | None = None, environ: Mapping[str, str] = os.envi
     if path is None and environ.get("GRIDSIEVE_CONFIG"):
         path = Path(environ["GRIDSIEVE_CONFIG"])
     tree = _read_toml(path) if path else {}
-    settings = _validate(tree, str(path))
+    layers = [(str(path), copy.deepcopy(tree))]
     for variable in sorted(environ):
         if variable.startswith(_PREFIX) and "__" in variable:
             section, key = variable.removeprefix(_PREFIX).split("__", 1)
             section = section.lower()
             key = key if section == "channels" else key.lower()  # A channel's name is the user's own.
-            tree.setdefault(section, {})[key] = environ[variable]
-            settings = _validate(tree, variable)
-    return settings
+            if isinstance(values := tree.setdefault(section, {}), dict):
+                values[key] = environ[variable]
+            layers.append((variable, copy.deepcopy(tree)))
+    # Only the whole must be valid: a username may be in the file and its password in the environment.
+    try:
+        return _validate(tree, layers[-1][0])
+    except InputError as whole:
+        cause = str(whole).removeprefix(layers[-1][0])
+        for source, so_far in layers:
+            try:
+                _validate(so_far, source)
+            except InputError as error:
+                if str(error).removeprefix(source) == cause:
+                    raise error from None
+        raise
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

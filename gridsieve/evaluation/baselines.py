@@ -20,6 +20,8 @@ from gridsieve.workers.encoder import judgeable_waveforms
 from gridsieve.workers.messages import Event, Outcome, Verdict
 
 _PERCENT = 0.5
+_CLUSTERS = 3
+"""As many as the paper read from its decision graph. Fewer are never taken."""
 _CURRENT_LIMIT_A = 630
 """A feeder's usual rating. The paper's 2 to 16 A would drop every loaded line."""
 
@@ -64,6 +66,8 @@ def as_published(recordings: Iterable[Triggered], truths: Mapping[str, Truth], s
     isolated = (first.rho_ < 0.2) & (first.delta_ > first.dc_)
     rulings |= dict.fromkeys(sources.tolist(), ("junk", None))
     sources, second = sources[~isolated], CFSFDP(percent=_PERCENT).fit(points[~isolated])
+    if len(second.peaks_) < _CLUSTERS <= len(sources):
+        second = CFSFDP(_CLUSTERS, percent=_PERCENT).fit(points[~isolated])
     for source, centre in zip(sources.tolist(), sources[second.peaks_[second.labels_]].tolist(), strict=True):
         if centre not in truths or truths[centre].label != "junk":
             rulings[source] = ("representative" if source == centre else "duplicate", centre)

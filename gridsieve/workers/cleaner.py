@@ -171,7 +171,7 @@ class Cleaner:
         return earlier
 
     def _holds_back(self, fault: Fault, members: list[Heard], announced: list[Fault]) -> bool:
-        """Only with a recording that has no verdict yet: after a restart, that is the sign of unfinished work."""
+        """Only with a recording that has no verdict yet: after a restart, that marks it unfinished."""
         waiting = [heard for heard in members if not self.memory.verdict(heard.features.id)]
         if (
             not waiting

@@ -12,13 +12,13 @@ from collections import defaultdict
 from contextlib import closing, suppress
 
 import msgspec
-from gridsieve.streams.live.status import positions
 
 from gridsieve.config.settings import load_settings
 from gridsieve.config.topology import Topology
 from gridsieve.formats.sources import find_sources, read_sources
 from gridsieve.streams.live import wire
 from gridsieve.streams.live.broker import EVENTS, STAGES, VERDICTS, Broker, read_range
+from gridsieve.streams.live.status import positions
 from gridsieve.streams.results import Result
 from gridsieve.workers.encoder import identify
 from gridsieve.workers.messages import Event, Verdict

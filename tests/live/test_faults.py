@@ -102,7 +102,6 @@ def test_faults_lose_nothing_and_repeat_only_identical_messages(
     assert outcome(result) == outcome(gridsieve.replay(day / "recordings", topology=day / "topology.csv"))
     sent = [*events.values(), *verdicts.values()]
     assert all(len(set(values)) == 1 for values in sent)
+    repeats = sum(map(len, sent)) - len(sent)
     statuses = Counter({key: json.loads(values[0])["status"] for (key, _), values in events.items()}.values())
-    print(
-        f"{count} faults, {len(letters)} recordings, {sum(map(len, sent)) - len(sent)} repeats, alarms {statuses}"
-    )
+    print(f"{count} faults, {len(letters)} recordings, {repeats} repeats, alarms {statuses}")

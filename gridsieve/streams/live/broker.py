@@ -1,5 +1,6 @@
 """Connections to Kafka, and the topics that gridsieve keeps there."""
 
+import logging
 import ssl
 import time
 from collections.abc import Iterable, Iterator
@@ -127,13 +128,32 @@ class Broker:
     @contextmanager
     def explained(self) -> Iterator[None]:
         """Turns a failure of Kafka into one line for the user."""
+        causes: list[object] = []
+
+        def note(record: logging.LogRecord) -> bool:
+            if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
+                causes.append(record.args[1])
+            return False
+
+        # kafka-python raises the same timeout for a closed port, a wrong password and an untrusted
+        # certificate. Only its log tells them apart.
+        logger = logging.getLogger("kafka.net.manager")
+        level = logger.level
+        logger.setLevel(logging.WARNING)
+        logger.addFilter(note)
         try:
             yield
         except KafkaError as error:
-            raise InputError(f"cannot use Kafka at {self.settings.brokers}: {error}") from None
+            cause = str(causes[0] if causes and "Unable to bootstrap" in str(error) else error)
+            if "socket disconnected" in cause:  # The broker's refusal can be lost as it hangs up.
+                cause = "the broker hung up; check kafka.tls and the authentication settings"
+            raise InputError(f"cannot use Kafka at {self.settings.brokers}: {cause}") from None
+        finally:
+            logger.removeFilter(note)
+            logger.setLevel(level)
 
     def create_topics(self) -> None:
-        """Those that do not exist yet. Kafka's own clock stamps each message, so no sender's can expire it."""
+        """Those that do not exist yet. Kafka's clock stamps each message, so no sender's can expire it."""
         admin = self.admin()
         try:
             existing = set(admin.list_topics())
@@ -165,7 +185,7 @@ class Broker:
     def committed(
         self, admin: KafkaAdminClient, group: str, partitions: list[TopicPartition]
     ) -> dict[int, int]:
-        """The group's offset in each partition, or 0. A broker that has just started needs a moment for this."""
+        """The group's offset in each partition, or 0. A broker that has just started needs a moment."""
         deadline = time.monotonic() + _TIMEOUT_MS / 1000
         while True:
             try:
