@@ -38,7 +38,7 @@ class Cleaner:
         """Given the `memory` of an earlier cleaner, it carries on where that one stopped.
 
         The first recording of a restrike seldom shows that it is one. So an alarm that may prove to be
-        one already announced is held back for up to `hold_s`, while the neighbours' recordings come in.
+        one already announced, or mere switching, is held back for up to `hold_s`, while the neighbours' recordings come in.
         """
         self._hold_us = round(hold_s * 1e6)
         self._tolerance_us = round(settings.clock_tolerance_s * 1e6)
@@ -179,7 +179,8 @@ class Cleaner:
             or not all(self._is_fresh(one, self.memory.now_us) for one in waiting)
         ):
             return False
-        if not any(may_prove_one(fault, other, self._window_us) for other in announced):
+        switching = all(heard.seen.like_switching for heard in members)
+        if not switching and not any(may_prove_one(fault, other, self._window_us) for other in announced):
             return False
         self._held_back.update(waiting)
         return True

@@ -44,22 +44,21 @@ def gather(strikes: list[Strike], tolerance_us: int) -> list[Strike]:
 def _joined(larger: Strike, smaller: Strike) -> Strike:
     whereabouts = Whereabouts()
     whereabouts.add(larger.whereabouts)
-    whereabouts.add(smaller.whereabouts)
+    if not whereabouts.contradicts(smaller.whereabouts):
+        whereabouts.add(smaller.whereabouts)
     return Strike(larger.members + smaller.members, whereabouts)
 
 
 def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
     gap_us = abs(larger.time_us - smaller.time_us)
-    if (
-        gap_us > tolerance_us
-        or not larger.devices.isdisjoint(smaller.devices)
-        or larger.whereabouts.contradicts(smaller.whereabouts)
-        or namesakes(larger, smaller)
-    ):
+    if gap_us > tolerance_us or not larger.devices.isdisjoint(smaller.devices) or namesakes(larger, smaller):
         return False
     standings = {larger.standing, smaller.standing}
     lone = len(smaller.members) == 1 < len(larger.members)
     at_once = gap_us <= _INSTANT_US
+    if larger.whereabouts.contradicts(smaller.whereabouts):
+        # One waveform at one instant on one bus is one strike, so the lone device's direction is wrong.
+        return lone and at_once and larger.on_known_bus and larger.distance(smaller) <= ALIKE
     if "suspect" in standings:
         # Several of its channels changed just as its neighbours heard something real.
         return lone and larger.standing != "suspect" and larger.on_known_bus and gap_us <= _SAME_CYCLES_US

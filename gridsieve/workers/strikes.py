@@ -21,6 +21,7 @@ from gridsieve.workers.messages import Features
 ALIKE = 0.5
 """Signatures no further apart than this are the same waveform."""
 _DC = 0.3
+_SWITCHING_WITNESSES = 3
 _ONE_RECORDING_US = 500_000
 _WEIGHT = {
     "proven": 1.0,
@@ -142,7 +143,10 @@ class Strike:
             not seen.flawed for seen in faulted
         )
         dead = any(seen.kind == faults.SUPPLY_LOST for seen in faulted)
-        switching = standings["disturbance"] and outvoted and not dead
+        witnesses = {heard.device for heard in self.members if heard.seen.like_switching}
+        switching = (
+            (standings["disturbance"] or len(witnesses) >= _SWITCHING_WITNESSES) and outvoted and not dead
+        )
         if switching and best != "proven" and not self.whereabouts.beyond:
             return "disturbance"
         return "doubt" if best == "suspect" and len(self.devices) > 1 else best

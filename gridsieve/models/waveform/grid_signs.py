@@ -135,6 +135,19 @@ def blackout(changes: Changes) -> Flags:
     return np.asarray(changes.live_at_start & (left.max(axis=1) < 0.12) & (last_two < 0.12))
 
 
+def faint_short(changes: Changes) -> Flags:
+    """Two phases change alike in current and in voltage, however slightly, and the third not at all."""
+    peak = changes.activity.max(axis=-1)
+    order = peak[:, CURRENTS].argsort(axis=1)
+    idle, second, largest = np.take_along_axis(peak[:, CURRENTS], order, axis=1).T
+    idle_voltage, *voltages = np.take_along_axis(peak[:, VOLTAGES], order, axis=1).T
+    lower, higher = np.minimum(*voltages), np.maximum(*voltages)
+    currents = (second > np.maximum(0.012, 0.75 * largest)) & (idle < 0.1 * largest)
+    return np.asarray(
+        currents & (lower > np.maximum(0.004, 0.6 * higher)) & (idle_voltage < 0.3 * lower) & (higher < 0.1)
+    )
+
+
 def sag(changes: Changes) -> Flags:
     """Two voltages fall for two cycles running and remain sine waves."""
     amplitude = np.abs(changes.phasors[:, VOLTAGES])

@@ -27,6 +27,7 @@ doubt: nothing explains it, so it raises an uncertain alarm. fault: by the atlas
 _JUNK, _SUSPECT, _DISTURBANCE, _TRANSIENT, _DOUBT, _FAULT, _PROVEN = range(len(STANDINGS))
 
 _MARGIN = 1.5
+_WIDE_MARGIN = 4.0
 _REACH = 6.0
 _SAID = {
     Sign.NEUTRAL_SHIFT: "the phase voltages shift together, as only a path to earth makes them",
@@ -58,6 +59,8 @@ class Description(msgspec.Struct, frozen=True, array_like=True):
     response: tuple[float, ...]
     signature: bytes
     """float16 values; empty for a device with no voltages."""
+    like_switching: bool = False
+    """Far nearer to known switching than to any known fault."""
 
 
 class Finding(msgspec.Struct, frozen=True, array_like=True):
@@ -101,8 +104,10 @@ def _judge_frames(
     changes = find_changes(frames)
     evidence = physics.weigh(changes)
     if not use_physics:
-        anything = np.ones(len(changes), bool)
-        evidence = physics.Evidence(np.full(len(changes), Sign.NONE), evidence.loudest, anything, ~anything)
+        never = np.zeros(len(changes), bool)
+        evidence = physics.Evidence(
+            np.full(len(changes), Sign.NONE), evidence.loudest, ~never, never, never, never
+        )
     sign = evidence.sign
     placed = model.atlas.place(model.encoder(canonical_form(changes)))
     standing = _standing(evidence, changes.has_voltages, placed)
@@ -110,7 +115,8 @@ def _judge_frames(
     onset_s = (frames.first_cycle + changes.onset / CYCLE) / frequency_hz
     kept = standing != _JUNK
     flawed = placed.clearly([FLAWED, JUNK], [FAULT], 1.2, np.inf)
-    descriptions = _describe(changes.select(kept), onset_s[kept].tolist(), flawed[kept])
+    like_switching = placed.clearly([DISTURBANCE], [FAULT, FLAWED], _WIDE_MARGIN, _REACH)
+    descriptions = _describe(changes.select(kept), onset_s[kept].tolist(), flawed[kept], like_switching[kept])
     resembled = np.select([standing <= _SUSPECT, standing == _DISTURBANCE], [JUNK, DISTURBANCE], FAULT)
     names = model.atlas.names[placed.nearest[np.arange(len(changes)), resembled]]
     # A stretch that ends just after the onset shows too little; the next one overlaps it.
@@ -136,6 +142,12 @@ def _standing(evidence: physics.Evidence, has_voltages: Flags, placed: Placement
     rulings = [
         (among(physics.PROVES_FAULT), _PROVEN),
         (placed.taught_fault, _FAULT),
+        (evidence.faint_short & ~clear_fault, _DOUBT),
+        (evidence.faint_short, _FAULT),
+        (
+            among(physics.SHOWS_SENSOR) & evidence.faint_answer & (placed.distance.argmin(axis=1) <= FLAWED),
+            _DOUBT,
+        ),
         (among(physics.SHOWS_SENSOR) & evidence.phase_dips, _SUSPECT),
         (among(physics.SHOWS_SENSOR), _JUNK),
         (among((Sign.LOAD_STEP,)), _DISTURBANCE),
@@ -165,7 +177,9 @@ def _reason(standing: int, sign: int, channel: str, name: str) -> str:
     return "resembles known faults" if standing == _FAULT else "nothing shows it to be junk"
 
 
-def _describe(changes: Changes, onsets_s: list[float], flawed: Flags) -> Iterator[Description]:
+def _describe(
+    changes: Changes, onsets_s: list[float], flawed: Flags, like_switching: Flags
+) -> Iterator[Description]:
     if not len(changes):
         return
     named = faults.name_faults(changes)
@@ -191,4 +205,5 @@ def _describe(changes: Changes, onsets_s: list[float], flawed: Flags) -> Iterato
             side,
             tuple(responses[at]),
             signature,
+            bool(like_switching[at]),
         )

@@ -46,6 +46,9 @@ class Evidence:
     """Something was switched on or off, and the line is healthy afterwards."""
     phase_dips: Flags
     """A voltage falls for two cycles or more. If it is alone in that, only neighbours can show it is real."""
+    faint_short: Flags
+    faint_answer: Flags
+    """All three voltages stir, if too little to count as a change."""
 
 
 def weigh(changes: Changes) -> Evidence:
@@ -73,7 +76,10 @@ def weigh(changes: Changes) -> Evidence:
     sign = np.select(list(holds.values()), list(holds), Sign.NONE)
     distortion = changes.distortion[:, VOLTAGES]
     dips = lasting(-changes.growth[:, VOLTAGES] * (distortion < distortion[..., :1] + 0.05)).max(axis=1) > 0.1
-    return Evidence(sign, size.argmax(axis=1), switching.switched(changes), dips)
+    answer = changes.activity[:, VOLTAGES].max(axis=-1).min(axis=1) > 0.004
+    return Evidence(
+        sign, size.argmax(axis=1), switching.switched(changes), dips, grid_signs.faint_short(changes), answer
+    )
 
 
 def _one_unit(size: Floats, growth: Floats) -> Flags:
