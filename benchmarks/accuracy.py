@@ -1,12 +1,13 @@
 """Measures the figures in docs/accuracy.md: `python benchmarks/accuracy.py DATA [PART...]`.
 
 DATA holds field-recordings/ and tree-contact/. The parts are simulated, unseen-junk, field and tree.
-All of them take about 35 minutes on two cores. Each line of output is JSON.
+All of them take about 25 minutes on two cores. Each line of output is JSON.
 """
 
 import json
 import multiprocessing
 import sys
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields, replace
 from functools import partial
@@ -37,6 +38,8 @@ from gridsieve.workers.encoder import Encoder
 
 DAY = DayPlan(seed=101, faults=1200)
 FOLDS = 4
+ROUNDS = 7
+"""Each round leaves four kinds of junk out of training."""
 FAINT = ("204.cfg", "205.cfg", "206.cfg")
 JUNK_PER_FOLD = 1400
 
@@ -106,23 +109,27 @@ def simulated(day, corpus):
         report("simulated", method, **score(result, truths).figures())
 
 
-def without_kind(day, corpus, kind):
-    """Scores the day's junk of this kind, and all of its real recordings."""
+def without_kinds(day, corpus, kinds):
+    """Scores the day's junk of these kinds, and all of its real recordings."""
     sources, truths, topology = read_day(day)
-    sources = [one for one in sources if truths[one.name].label != "junk" or truths[one.name].subtype == kind]
-    corpus = corpus.select(corpus.flaws != kind)
+    sources = [
+        one for one in sources if truths[one.name].label != "junk" or truths[one.name].subtype in kinds
+    ]
+    corpus = corpus.select(~np.isin(corpus.flaws, kinds))
     methods = variants(fitting.fit(corpus, 0, {}), corpus)
     return {method: score(run(read_sources(sources), topology), truths) for method, run in methods.items()}
 
 
 def unseen_junk(day, corpus):
-    rounds = dict(zip(JUNK_KINDS, in_parallel(partial(without_kind, day, corpus), JUNK_KINDS), strict=True))
-    for method in rounds[JUNK_KINDS[0]]:
-        removed = {kind: one[method].figures()["junk_removed_percent"] for kind, one in rounds.items()}
-        worst = dict(sorted(removed.items(), key=lambda item: item[1])[:5])
-        report(
-            "unseen-junk", method, **total([one[method] for one in rounds.values()]).figures(), worst=worst
-        )
+    truths = read_day(day)[1]
+    sent = Counter(truth.subtype for truth in truths.values())
+    groups = [JUNK_KINDS[first::ROUNDS] for first in range(ROUNDS)]
+    rounds = in_parallel(partial(without_kinds, day, corpus), groups)
+    for method in rounds[0]:
+        scored = total([one[method] for one in rounds])
+        kept = Counter(truths[source].subtype for source in scored.junk_kept)
+        removed = sorted((round(100 - 100 * kept[kind] / sent[kind], 1), kind) for kind in kept)
+        report("unseen-junk", method, **scored.figures(), worst=removed[:5])
 
 
 def as_upload(name, waveform, station, device, start_us):

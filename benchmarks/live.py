@@ -85,23 +85,15 @@ def main(recordings):
         folder = Path(scratch)
         write_day(DayPlan(seed=21, faults=recordings // 150, junk=recordings * 9 // 10), folder / "large")
         write_day(DayPlan(seed=22, faults=400), folder / "small")
-        kafka, redis = (
-            Kafka(folder / "kafka", java_options=("-XX:TieredStopAtLevel=4",)),
-            Redis(folder / "redis"),
-        )
-        try:
-            kafka.start()
-            redis.start()
+        optimised = ("-XX:TieredStopAtLevel=4",)
+        with Kafka(folder / "kafka", java_options=optimised) as kafka, Redis(folder / "redis") as redis:
             env = os.environ | {
-                "GRIDSIEVE_KAFKA__BROKERS": f"127.0.0.1:{kafka.port}",
+                "GRIDSIEVE_KAFKA__BROKERS": kafka.address,
                 "GRIDSIEVE_REDIS__PORT": str(redis.port),
             }
             for measure, day, workers in ((latency, "small", 1), (throughput, "large", 2)):
                 with started(env, folder, folder / day, f"{day}.", workers) as pipeline:
                     print(json.dumps(measure(pipeline, folder / day)), flush=True)
-        finally:
-            kafka.stop()
-            redis.stop()
 
 
 if __name__ == "__main__":

@@ -38,7 +38,8 @@ class Cleaner:
         """Given the `memory` of an earlier cleaner, it carries on where that one stopped.
 
         The first recording of a restrike seldom shows that it is one. So an alarm that may prove to be
-        one already announced, or mere switching, is held back for up to `hold_s`, while the neighbours' recordings come in.
+        one already announced, or mere switching, is held back for up to `hold_s`,
+        while the neighbours' recordings come in.
         """
         self._hold_us = round(hold_s * 1e6)
         self._tolerance_us = round(settings.clock_tolerance_s * 1e6)
