@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,16 +42,22 @@ def peak_memory_mb(pipeline):
     return {name: int(peak[1]) // 1024 for name, peak in peaks.items()}
 
 
-def throughput(pipeline, day):
-    """From the start of `gridsieve ingest`, flat out, until neither stage has anything waiting."""
+def ingest(env, day):
     command = ["-m", "gridsieve", "ingest", day / "recordings", "--topology", day / "topology.csv"]
-    began = time.time()
-    subprocess.run([sys.executable, *command], env=pipeline.env, check=True, capture_output=True)
+    subprocess.run([sys.executable, *command], env=env, check=True, capture_output=True)
+
+
+def throughput(pipeline, day, send=True):
+    """From the first verdict to the last. Either `ingest` runs flat out meanwhile, or it ran before."""
+    if send:
+        ingest(pipeline.env, day)
     while pipeline.lag():
-        time.sleep(1)
-    seconds, memory_mb = time.time() - began, peak_memory_mb(pipeline)
-    count = len({record.key for record in pipeline.read(VERDICTS)})
-    return {"recordings": count, "per_second": round(count / seconds), "peak_memory_mb": memory_mb}
+        time.sleep(2)
+    memory_mb, first_us = peak_memory_mb(pipeline), {}
+    for record in pipeline.read(VERDICTS):
+        first_us.setdefault(record.key, record.appended_us)
+    per_second = len(first_us) * 1e6 / (max(first_us.values()) - min(first_us.values()))
+    return {"recordings": len(first_us), "per_second": round(per_second), "peak_memory_mb": memory_mb}
 
 
 def latency(pipeline, day):
@@ -84,17 +91,23 @@ def main(recordings):
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_day(DayPlan(seed=21, faults=recordings // 150, junk=recordings * 9 // 10), folder / "large")
-        write_day(DayPlan(seed=22, faults=400), folder / "small")
-        optimised = ("-XX:TieredStopAtLevel=4",)
-        with Kafka(folder / "kafka", java_options=optimised) as kafka, Redis(folder / "redis") as redis:
+        write_day(DayPlan(seed=22, faults=300), folder / "small")
+        with Kafka(folder / "kafka") as kafka, Redis(folder / "redis") as redis:
             env = os.environ | {
                 "GRIDSIEVE_KAFKA__BROKERS": kafka.address,
                 "GRIDSIEVE_REDIS__PORT": str(redis.port),
             }
-            for measure, day, workers in ((latency, "small", 1), (throughput, "large", 2)):
-                with started(env, folder, folder / day, f"{day}.", workers) as pipeline:
-                    print(json.dumps(measure(pipeline, folder / day)), flush=True)
+            ingest(env | {"GRIDSIEVE_KAFKA__PREFIX": "backlog."}, folder / "large")
+            for name, measure, day, workers, hold_s in (
+                ("backlog", partial(throughput, send=False), "large", 2, 10),
+                ("with-sender", throughput, "large", 2, 10),
+                ("latency", latency, "small", 1, 10),
+                ("latency-no-hold", latency, "small", 1, 0),
+            ):
+                held = env | {"GRIDSIEVE_LIVE__HOLD_S": str(hold_s)}
+                with started(held, folder, folder / day, f"{name}.", workers) as pipeline:
+                    print(json.dumps({"run": name, **measure(pipeline, folder / day)}), flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 60_000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 45_000)

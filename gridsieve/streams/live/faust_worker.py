@@ -27,9 +27,13 @@ from gridsieve.streams.live.store import Overtaken
 Report = Callable[[Counter[str]], bool]
 """Shows the supervisor that the worker is alive, with its counts. False if it should stop."""
 
-_BATCH = 600
+_TAKE = 100
+_BATCH = {"encoder": 1500, "cleaner": 100}
+"""Messages. Each of the cleaner's holds many recordings."""
+_BATCH_BYTES = 48 << 20
 _BATCH_WAIT_S = 0.1
 _TICK_S = 0.5
+_PATIENCE_S, _BUSY_PATIENCE_S = 1, 5
 _ATTEMPTS = 5
 
 
@@ -59,10 +63,10 @@ def _app(settings: Settings, stage: str, scratch: str) -> faust.App:
         broker_heartbeat_interval=kafka.session_timeout_s / 6,
         broker_rebalance_timeout=3 * kafka.session_timeout_s,
         broker_request_timeout=max(30, 4 * kafka.session_timeout_s),
-        broker_max_poll_records=_BATCH,
+        broker_max_poll_records=5 * _TAKE,
         consumer_auto_offset_reset="earliest",
         consumer_max_fetch_size=4 << 20,
-        stream_buffer_maxsize=_BATCH,
+        stream_buffer_maxsize=_TAKE,
         stream_wait_empty=False,
         stream_recovery_delay=0,
         table_standby_replicas=0,
@@ -81,6 +85,7 @@ class _Worker:
         self._app: Any = _app(settings, stage, scratch)
         self._topic = Broker(settings.kafka).name(STAGES[stage])
         self._app.agent(self._app.topic(self._topic, acks=False), name=stage)(self._consume)
+        self._batch = _BATCH[stage]
         self._failure: Exception | None = None
         self._stopping = False
         self._fed_at: dict[int, float] = {}
@@ -99,14 +104,28 @@ class _Worker:
         await self._app.stop()
 
     async def _consume(self, stream: Any) -> None:
-        async for events in stream.noack_take(_BATCH, within=_BATCH_WAIT_S):
+        messages: list[Any] = []
+        async for events in stream.noack_take(_TAKE, within=_BATCH_WAIT_S):
             if self._failure or self._stopping:
                 continue
+            messages += (event.message for event in events)
+            # numpy is several times cheaper on a large batch, so one that has a backlog behind it waits.
+            room = (
+                len(messages) < self._batch and sum(len(one.value or b"") for one in messages) < _BATCH_BYTES
+            )
+            if room and self._backlog(messages) > _TAKE:
+                continue
             try:
-                self._feed([event.message for event in events])
+                batch, messages = messages, []
+                self._feed(batch)
             except Exception as error:
                 # Left to Faust, the agent would start again and carry on past the batch.
                 self._failure = error
+
+    def _backlog(self, messages: Sequence[Any]) -> int:
+        latest = {message.tp: message.offset for message in messages}
+        owned = self._app.consumer.assignment()
+        return sum((self._app.consumer.highwater(tp) or 0) - latest[tp] - 1 for tp in latest if tp in owned)
 
     def _feed(self, messages: Sequence[Any]) -> None:
         records: dict[int, list[Record]] = defaultdict(list)
@@ -128,7 +147,11 @@ class _Worker:
         owned, now = self._owned(), time.monotonic()
         self._feeder.keep_only(owned)
         self._fed_at = {partition: self._fed_at.get(partition, now) for partition in owned}
-        quiet = [partition for partition, fed_at in self._fed_at.items() if now - fed_at > 2 * _TICK_S]
+        # While Faust is busy delivering, a partition may only be waiting for its turn.
+        patience_s = (
+            _BUSY_PATIENCE_S if now - max(self._fed_at.values(), default=0) < _PATIENCE_S else _PATIENCE_S
+        )
+        quiet = [partition for partition, fed_at in self._fed_at.items() if now - fed_at > patience_s]
         ends = {
             partition: self._app.consumer.highwater(TP(self._topic, partition)) or 0 for partition in quiet
         }

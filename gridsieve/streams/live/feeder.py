@@ -9,6 +9,9 @@ from gridsieve.streams.live.broker import FEATURES, STAGES, Broker, Letter, Reco
 from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.stages import CleanerStage, EncoderStage, Stage
 
+_CATCH_UP = 2000
+"""Offsets at a time, so that the worker goes on answering its supervisor."""
+
 
 class Feeder:
     """Faust can skip records around a rebalance, and offsets can have true holes. The two look alike, so
@@ -48,7 +51,7 @@ class Feeder:
         """Reads what lies before these offsets. On a silent feed no later record would reveal a hole."""
         for partition, end in ends.items():
             if (expected := self._resume(partition)) < end:
-                self._read_directly(partition, expected, end)
+                self._read_directly(partition, expected, min(end, expected + _CATCH_UP))
 
     def keep_only(self, partitions: Collection[int]) -> None:
         self.stage.keep_only(partitions)
