@@ -32,7 +32,8 @@ _BATCH = {"encoder": 1500, "cleaner": 100}
 """Messages. Each of the cleaner's holds many recordings."""
 _BATCH_BYTES = 48 << 20
 _BATCH_WAIT_S = 0.1
-_TICK_S = 0.5
+_REST_S = 0.3
+_TICK_S = 0.25
 _PATIENCE_S, _BUSY_PATIENCE_S = 1, 5
 _ATTEMPTS = 5
 
@@ -66,7 +67,7 @@ def _app(settings: Settings, stage: str, scratch: str) -> faust.App:
         broker_max_poll_records=5 * _TAKE,
         consumer_auto_offset_reset="earliest",
         consumer_max_fetch_size=4 << 20,
-        stream_buffer_maxsize=_TAKE,
+        stream_buffer_maxsize=10 * _TAKE,
         stream_wait_empty=False,
         stream_recovery_delay=0,
         table_standby_replicas=0,
@@ -86,6 +87,9 @@ class _Worker:
         self._topic = Broker(settings.kafka).name(STAGES[stage])
         self._app.agent(self._app.topic(self._topic, acks=False), name=stage)(self._consume)
         self._batch = _BATCH[stage]
+        self._waiting: list[Any] = []
+        self._waiting_bytes = 0
+        self._flushed_at = 0.0
         self._failure: Exception | None = None
         self._stopping = False
         self._fed_at: dict[int, float] = {}
@@ -99,33 +103,29 @@ class _Worker:
             await asyncio.sleep(_TICK_S)
             if self._failure or self._app.should_stop:
                 raise self._failure or RuntimeError(f"Faust has stopped: {self._app.crash_reason!r}")
+            self._flush()
             await self._tick()
         await self._commit()
         await self._app.stop()
 
     async def _consume(self, stream: Any) -> None:
-        messages: list[Any] = []
         async for events in stream.noack_take(_TAKE, within=_BATCH_WAIT_S):
-            if self._failure or self._stopping:
-                continue
-            messages += (event.message for event in events)
-            # numpy is several times cheaper on a large batch, so one that has a backlog behind it waits.
-            room = (
-                len(messages) < self._batch and sum(len(one.value or b"") for one in messages) < _BATCH_BYTES
-            )
-            if room and self._backlog(messages) > _TAKE:
-                continue
+            self._waiting += (event.message for event in events)
+            self._waiting_bytes += sum(len(event.message.value or b"") for event in events)
             try:
-                batch, messages = messages, []
-                self._feed(batch)
+                self._flush()
             except Exception as error:
                 # Left to Faust, the agent would start again and carry on past the batch.
                 self._failure = error
 
-    def _backlog(self, messages: Sequence[Any]) -> int:
-        latest = {message.tp: message.offset for message in messages}
-        owned = self._app.consumer.assignment()
-        return sum((self._app.consumer.highwater(tp) or 0) - latest[tp] - 1 for tp in latest if tp in owned)
+    def _flush(self) -> None:
+        """A batch costs tens of milliseconds however small it is, so on a busy feed they are spaced out."""
+        full = len(self._waiting) >= self._batch or self._waiting_bytes >= _BATCH_BYTES
+        rested = time.monotonic() - self._flushed_at >= _REST_S
+        if self._waiting and (full or rested) and not self._failure:
+            messages, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            self._feed(messages)
+            self._flushed_at = time.monotonic()
 
     def _feed(self, messages: Sequence[Any]) -> None:
         records: dict[int, list[Record]] = defaultdict(list)
