@@ -1,16 +1,50 @@
 """`gridsieve ingest`."""
 
+import signal
+import time
 from argparse import Namespace
-from pathlib import Path
+from collections import Counter
+from threading import Event
 
 from gridsieve.cli.console import progress_bar
+from gridsieve.config.settings import Settings
 from gridsieve.config.topology import Topology
+from gridsieve.errors import InputError
+from gridsieve.streams.live.broker import RECORDINGS, Broker
 from gridsieve.streams.live.ingest import ingest
+from gridsieve.streams.live.journal import default_path
+from gridsieve.streams.live.logs import set_up_logs
+from gridsieve.streams.live.stages import load_topology
+from gridsieve.streams.live.watch import watch
 
 
 def run(args: Namespace) -> None:
-    live = args.settings.live
-    topology = Topology.load(Path(live.topology)) if live.topology else Topology()
-    with progress_bar("Publishing") as progress:
-        counts = ingest(args.path, args.settings, topology, args.speed, progress)
-    print(f"Published {counts['recordings']:,} recordings")
+    settings: Settings = args.settings
+    if args.speed is not None and not args.speed > 0:
+        raise InputError("--speed must be above 0")
+    if args.journal and not args.watch:
+        raise InputError("--journal is only for --watch")
+    topology = load_topology(settings)
+    started_s = time.monotonic()
+    if args.watch:
+        counts = _watch(args, topology)
+    else:
+        with progress_bar("Publishing") as progress:
+            counts = ingest(args.path, settings, topology, args.speed, progress)
+    print(
+        f"Published {counts['recordings']:,} recordings ({counts['bytes'] / 2**20:,.1f} MB) "
+        f"to {Broker(settings.kafka).name(RECORDINGS)} in {time.monotonic() - started_s:,.1f} s"
+    )
+    if counts["problems"]:
+        print(
+            f"{counts['problems']:,} of them were unpaired, unreadable or too large, and went as their cause"
+        )
+
+
+def _watch(args: Namespace, topology: Topology) -> Counter[str]:
+    set_up_logs()
+    stop = Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    journal = args.journal or default_path(args.path, args.settings.kafka)
+    return watch(args.path, journal, args.settings, topology, stop)

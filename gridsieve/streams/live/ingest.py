@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
+from threading import Event
 from typing import Any
 
+from kafka.admin import ConfigResource
 from kafka.errors import KafkaError
 
 from gridsieve.config.settings import Settings
@@ -17,14 +19,16 @@ from gridsieve.formats.comtrade.cff import split_cff
 from gridsieve.formats.comtrade.header import Header, parse_header
 from gridsieve.formats.sources import Source, Upload, find_sources, read_sources
 from gridsieve.streams.live import wire
-from gridsieve.streams.live.broker import RECORDINGS, Broker
+from gridsieve.streams.live.broker import MAX_MESSAGE_BYTES, RECORDINGS, Broker
 from gridsieve.workers.clocks import is_set
 from gridsieve.workers.encoder import identify
 
 _WINDOW_BYTES = 16 << 20
 """How much may await Kafka's acknowledgement. The producer itself would buffer without limit."""
-_OVERHEAD_BYTES = 2000
+_OVERHEAD_BYTES = 4000
+"""Allowed for a message's key, headers and bookkeeping."""
 _RECEIPT_TIMEOUT_S = 30
+_LAST_WAIT_S = 2
 _LONGEST_SILENCE_US = 24 * 3_600_000_000
 
 Progress = Callable[[int, int], None]
@@ -33,11 +37,15 @@ Progress = Callable[[int, int], None]
 class Publisher:
     """Keeps sending while earlier recordings are acknowledged. After a KafkaError, make a new one."""
 
-    def __init__(self, settings: Settings, topology: Topology) -> None:
+    def __init__(self, settings: Settings, topology: Topology, stop: Event | None = None) -> None:
+        """Once `stop` is set, an acknowledgement is awaited only briefly."""
+        self._stop = stop or Event()
         broker = Broker(settings.kafka)
         broker.create_topics()
         self._topology, self._topic = topology, broker.name(RECORDINGS)
-        self._max_bytes = round(settings.live.max_recording_mb * 2**20)
+        self._max_bytes = min(
+            round(settings.live.max_recording_mb * 2**20), _topic_limit_bytes(broker) - _OVERHEAD_BYTES
+        )
         self._producer = broker.producer()
         self._receipts: deque[tuple[Any, int]] = deque()
         self._unacknowledged_bytes = 0
@@ -49,7 +57,7 @@ class Publisher:
         device = identify(self._topology, upload.name, header.station, header.device).device if header else ""
         letter = wire.recording_letter(upload, device, self._max_bytes)
         receipt = self._producer.send(self._topic, letter.value, letter.key, list(letter.headers))
-        self._receipts.append((receipt, len(letter.value) + _OVERHEAD_BYTES))
+        self._receipts.append((receipt, len(letter.value)))
         self._unacknowledged_bytes += len(letter.value) + _OVERHEAD_BYTES
         self.counts["recordings"] += 1
         self.counts["bytes"] += len(letter.value)
@@ -69,8 +77,22 @@ class Publisher:
 
     def _await_oldest(self) -> None:
         receipt, size_bytes = self._receipts.popleft()
-        self._unacknowledged_bytes -= size_bytes
-        receipt.get(_RECEIPT_TIMEOUT_S)
+        self._unacknowledged_bytes -= size_bytes + _OVERHEAD_BYTES
+        for _ in range(_RECEIPT_TIMEOUT_S // _LAST_WAIT_S):
+            if receipt.is_done or self._stop.is_set():
+                break
+            with suppress(KafkaError):
+                receipt.get(_LAST_WAIT_S)
+        receipt.get(_LAST_WAIT_S)
+
+
+def _topic_limit_bytes(broker: Broker) -> int:
+    """One message over the limit of a topic that someone else created would be fatal to the producer."""
+    topic, setting = broker.name(RECORDINGS), "max.message.bytes"
+    with closing(broker.admin()) as admin:
+        found = admin.describe_configs([ConfigResource("topic", topic, [setting])], config_filter="all")
+    described = found["topic"][topic].get(setting)  # Empty for a user who may not see it.
+    return int(described["value"]) if described else MAX_MESSAGE_BYTES
 
 
 def header_of(upload: Upload) -> Header | None:
