@@ -81,12 +81,12 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
         if path.is_dir():
             sources, origin = _walk(str(path.resolve())), path
         elif path.suffix.lower() == ".zip":
-            sources, origin = _in_archive(str(path.resolve()), "", path.name), path
+            sources, origin = in_archive(str(path.resolve()), "", path.name), path
         else:
             sources, origin = iter(beside(path.parent).get(path.name, [])), path.parent
         for source in sources:
             found.setdefault((source.archive, source.files), (origin, source))
-    return _named_uniquely(list(found.values()))
+    return named_uniquely(list(found.values()))
 
 
 def read_sources(sources: Iterable[Source]) -> Iterator[Upload]:
@@ -137,11 +137,11 @@ def _walk(root: str) -> Iterator[Source]:
                 pending.appendleft((entry.path, name + "/"))
             elif entry.is_symlink() and os.path.isdir(entry.path):  # noqa: PTH112
                 pending.append((os.path.realpath(entry.path), name + "/"))
-            elif _suffix(name) == ".zip":
-                yield from _in_archive(entry.path, name + "/", name)
+            elif suffix_of(name) == ".zip":
+                yield from in_archive(entry.path, name + "/", name)
             else:
                 files.append((name, entry.path))
-        yield from _paired(files, None)
+        yield from paired(files, None)
 
 
 def _sources_by_file(folder: Path) -> dict[str, list[Source]]:
@@ -149,13 +149,13 @@ def _sources_by_file(folder: Path) -> dict[str, list[Source]]:
     by_file: dict[str, list[Source]] = {}
     with os.scandir(folder.resolve()) as listing:
         files = sorted((entry.name, entry.path) for entry in listing)
-    for source in _paired(files, None):
+    for source in paired(files, None):
         for file in source.files:
             by_file.setdefault(Path(str(file)).name, []).append(source)
     return by_file
 
 
-def _in_archive(path: str, prefix: str, name: str) -> Iterator[Source]:
+def in_archive(path: str, prefix: str, name: str) -> Iterator[Source]:
     try:
         if not Path(path).is_file():
             raise zipfile.BadZipFile("it is not a regular file")
@@ -180,19 +180,19 @@ def _in_archive(path: str, prefix: str, name: str) -> Iterator[Source]:
         )
         for info in listing
     ]
-    yield from _paired(sorted(files), path)
+    yield from paired(sorted(files), path)
 
 
-def _suffix(name: str) -> str | None:
+def suffix_of(name: str) -> str | None:
     suffix = name[-4:].lower()
     return suffix if suffix in _SUFFIXES and not name.rpartition("/")[2].startswith("._") else None
 
 
-def _paired(files: Sequence[tuple[str, str | Member]], archive: str | None) -> Iterator[Source]:
+def paired(files: Sequence[tuple[str, str | Member]], archive: str | None) -> Iterator[Source]:
     """A .cfg takes the .dat of exactly its name, or else one that differs in letter case."""
     by_suffix: dict[str | None, list[tuple[str, str | Member]]] = {key: [] for key in (*_SUFFIXES, None)}
     for named in files:
-        by_suffix[_suffix(named[0])].append(named)
+        by_suffix[suffix_of(named[0])].append(named)
     exact = {name[:-4]: file for name, file in by_suffix[".dat"]}
     claimed = {name[:-4] for name, _ in by_suffix[".cfg"]}
     loose = {stem.casefold(): file for stem, file in exact.items() if stem not in claimed}
@@ -212,7 +212,7 @@ def _paired(files: Sequence[tuple[str, str | Member]], archive: str | None) -> I
         yield Source(name, (file,), archive, "it is a zip archive inside another; unpack the outer one")
 
 
-def _named_uniquely(found: list[tuple[Path, Source]]) -> list[Source]:
+def named_uniquely(found: list[tuple[Path, Source]]) -> list[Source]:
     """A name that two PATHs share gets its PATH in front; one that is still shared gets a number."""
     first_origin: dict[str, Path] = {}
     shared = {each.name for origin, each in found if first_origin.setdefault(each.name, origin) != origin}
