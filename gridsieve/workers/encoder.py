@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Protocol
 
 import numpy as np
+from xxhash import xxh3_64_digest
 
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
@@ -22,7 +23,6 @@ from gridsieve.workers.messages import Features, Origin
 _LONGEST_NAME = 200
 _HELD_SAMPLES = 2_000_000
 _DATES = re.compile(r"(?<=/)(19|20)\d\d[-_./]?[01]\d([-_./]?[0-3]\d([-_./T]?[0-2]\d)?)?/")
-_NOBODY = Origin("", "", None, "", "")
 
 
 class Upload(Protocol):
@@ -32,6 +32,8 @@ class Upload(Protocol):
     def name(self) -> str: ...
     @property
     def received_us(self) -> int: ...
+    @property
+    def contents(self) -> tuple[bytes, ...]: ...
     @property
     def key(self) -> str:
         """The device, if the sender named it."""
@@ -45,10 +47,10 @@ class _Opened:
 
     source: str
     received_us: int
-    origin: Origin = _NOBODY
-    start_us: int | None = None
-    digest: bytes = b""
-    notes: tuple[str, ...] = ()
+    origin: Origin
+    start_us: int | None
+    digest: bytes
+    notes: tuple[str, ...]
     neutral_rises: bool = False
 
     def features(self, finding: Finding | None) -> Features:
@@ -88,7 +90,8 @@ class Encoder:
         try:
             recording = upload.recording()
         except InputError as error:
-            return _Opened(upload.name, upload.received_us, notes=(str(error),)), []
+            origin, digest = Origin(upload.key, "", None, "", ""), xxh3_64_digest(b"".join(upload.contents))
+            return _Opened(upload.name, upload.received_us, origin, None, digest, (str(error),)), []
         notes = recording.notes
         try:
             circuits = judgeable_waveforms(recording, self.channels)

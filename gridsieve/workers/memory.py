@@ -72,13 +72,20 @@ class Memory:
         self._put(event.id, _Entry(self.now_us, event=event))
 
     def expire(self, before_us: int) -> list[str]:
-        """Drops and returns the ids last touched before then. A recording lasts as long as its event."""
+        """Drops and returns the ids last touched before then.
+
+        A recording lasts as long as its event, but at most twice as long as it would alone: a device that
+        never stops sending faults would otherwise fill the memory.
+        """
+        longest_us = self.now_us - before_us
         dropped = []
         while self._by_age and self._by_age[0][0] < before_us:
             key = heappop(self._by_age)[1]
             entry = self._entries[key]
             event = self._entries.get(entry.verdict.event or "") if entry.verdict else None
-            touched_us = max(entry.touched_us, event.touched_us if event else 0)
+            touched_us = max(
+                entry.touched_us, min(event.touched_us, entry.touched_us + longest_us) if event else 0
+            )
             if touched_us >= before_us:
                 heappush(self._by_age, (touched_us, key))
             else:

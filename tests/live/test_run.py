@@ -89,6 +89,33 @@ def test_bad_messages_become_dead_letters_and_stop_nothing(pipeline):
     assert "restarting" not in pipeline.log.read_text()
 
 
+def test_recordings_come_in_any_codec_and_a_huge_one_that_compresses_stops_nothing(pipeline):
+    pipeline.start()
+    codecs = ["gzip", "lz4", "snappy", "zstd"]
+    for codec, value in [
+        *((codec, fault(station=codec).value) for codec in codecs),
+        ("gzip", bytes(45 << 20)),
+    ]:
+        options = {"compression_type": codec, "max_request_size": 64 << 20}
+        with closing(KafkaProducer(bootstrap_servers=pipeline.settings.kafka.brokers, **options)) as producer:
+            producer.send(pipeline.broker.name(RECORDINGS), value).get(60)
+    assert sorted(event.station for event in pipeline.settled(5).events) == codecs
+    assert [record.value for record in pipeline.read(DEAD_LETTERS)] == [b""]
+
+
+def test_an_alarm_that_is_held_back_outlives_the_loss_of_redis(pipeline):
+    pipeline.start(LIVE__HOLD_S=300)
+    pipeline.send([fault("a1")])
+    pipeline.settled(1)
+    pipeline.send([letter(upload(Scene().earth(), "b2", 60))])
+    eventually(lambda: len(pipeline.read(FEATURES)) > 1 and not pipeline.lag())
+    pipeline.signal(pipeline.processes[0], signal.SIGKILL)
+    redis = connect(pipeline.settings.redis)
+    redis.delete(*redis.keys(pipeline.settings.kafka.prefix + "*"))
+    pipeline.start(LIVE__HTTP_PORT=0)
+    assert sorted(event.devices for event in pipeline.settled(2).events) == [("a1",), ("b2",)]
+
+
 def test_holes_in_the_offsets_cause_no_restart_and_no_stall(pipeline):
     topic = pipeline.broker.name(RECORDINGS)
     pipeline.send([fault(at_s=1000 * n)._replace(partition=0) for n in range(3)])

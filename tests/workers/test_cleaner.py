@@ -210,3 +210,12 @@ def test_an_outage_after_a_slight_fault_is_critical():
         ("phase_to_ground", "low"),
         ("supply_lost", "critical"),
     ]
+
+
+def test_a_fault_that_never_stops_striking_keeps_its_alarm_and_a_bounded_memory():
+    cleaner, ids = Cleaner(CleanerSettings(), GRID), set()
+    for step, features in enumerate(encoded([earth_fault(200 * n, devices=("a1",))[0] for n in range(30)])):
+        [event] = cleaner.step([features], step).events
+        cleaner.expire(step - 5)
+        ids.add(event.id)
+    assert (len(ids), len(list(cleaner.memory.features()))) == (1, 11)

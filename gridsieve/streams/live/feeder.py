@@ -9,6 +9,7 @@ from gridsieve.streams.live.broker import FEATURES, STAGES, Broker, Letter, Reco
 from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.stages import CleanerStage, EncoderStage, Stage
 
+_MARGIN_MS = 50_000
 _CATCH_UP = 2000
 """Offsets at a time, so that the worker goes on answering its supervisor."""
 
@@ -31,13 +32,20 @@ class Feeder:
             else CleanerStage(settings, self._send)
         )
         self.done: dict[int, int] = {}
-        """For each partition, the offset below which everything has been published."""
+        """For each partition, the offset below which everything has been dealt with."""
+        self._read_ahead: dict[int, range] = {}
+        """What `catch_up` has read, which Faust may yet deliver."""
+        self._stateful, self._reread = stage == "cleaner", set[int]()
+        self._reread_ms = round(1000 * settings.live.hold_s) + _MARGIN_MS
 
     def feed(self, records: Mapping[int, Sequence[Record]]) -> None:
         """May be called again with the same records after any failure."""
         whole = {}
-        for partition, part in records.items():
-            expected = self._resume(partition)
+        for partition, delivered in records.items():
+            expected, ahead = self._resume(partition), self._read_ahead.get(partition, range(0))
+            if not (part := [record for record in delivered if record.offset not in ahead]):
+                continue
+            self._read_ahead.pop(partition, None)
             offsets = [record.offset for record in part]
             if offsets[0] <= expected and offsets == list(range(offsets[0], offsets[-1] + 1)):
                 whole[partition] = part
@@ -52,9 +60,12 @@ class Feeder:
         for partition, end in ends.items():
             if (expected := self._resume(partition)) < end:
                 self._read_directly(partition, expected, min(end, expected + _CATCH_UP))
+                start = min(expected, self._read_ahead.get(partition, range(expected, end)).start)
+                self._read_ahead[partition] = range(start, self.done[partition])
 
     def keep_only(self, partitions: Collection[int]) -> None:
         self.stage.keep_only(partitions)
+        self._reread &= set(partitions)
         self.done = {partition: offset for partition, offset in self.done.items() if partition in partitions}
 
     def _resume(self, partition: int) -> int:
@@ -62,9 +73,22 @@ class Feeder:
         stored = self.stage.resume(partition)
         if stored is not None:
             self.done[partition] = stored
+            self._reread.discard(partition)
         elif partition not in self.done:
             self.done |= self._broker.committed(self._admin, self._name, [self._partition(partition)])
+        if stored is None and self._stateful and self.done[partition] and partition not in self._reread:
+            log.error("Redis has lost the state of partition %d; reading its last minute again", partition)
+            self.done[partition] = self._before_holds(partition, self.done[partition])
+            self._reread.add(partition)
         return self.done[partition]
+
+    def _before_holds(self, partition: int, offset: int) -> int:
+        """An alarm that was being held back has been published nowhere, and its recordings are recent."""
+        where = self._partition(partition)
+        for [last] in read_range(self._reader, where, offset - 1, offset):
+            found = self._reader.offsets_for_times({where: last.appended_us // 1000 - self._reread_ms})[where]
+            return int(found.offset) if found else offset
+        return offset
 
     def _read_directly(self, partition: int, start: int, stop: int) -> None:
         log.debug("reading offsets %d to %d of partition %d directly", start, stop - 1, partition)

@@ -27,6 +27,7 @@ _WINDOW_BYTES = 16 << 20
 """How much may await Kafka's acknowledgement. The producer itself would buffer without limit."""
 _OVERHEAD_BYTES = 4000
 """Allowed for a message's key, headers and bookkeeping."""
+_BURST_BYTES = 4 << 20
 _RECEIPT_TIMEOUT_S = 30
 _LAST_WAIT_S = 2
 _LONGEST_SILENCE_US = 24 * 3_600_000_000
@@ -119,8 +120,11 @@ def ingest(
     if not sources:
         raise InputError(f"{path} holds no recordings (.cfg with .dat, .cff or .zip)")
     with Broker(settings.kafka).explained(), closing(Publisher(settings, topology)) as publisher:
-        due = sources if speed is None else _paced(timetable(sources), speed)
-        for done, upload in enumerate(read_sources(due), 1):
+        if speed is None:
+            uploads = _in_bursts(read_sources(sources))
+        else:
+            uploads = read_sources(_paced(timetable(sources), speed))
+        for done, upload in enumerate(uploads, 1):
             publisher.send(upload)
             progress(done, len(sources))
         publisher.flush()
@@ -148,6 +152,18 @@ def timetable(sources: Sequence[Source]) -> list[tuple[float, Source]]:
     gaps_us = (times_us[later] - times_us[earlier] for earlier, later in pairwise(order))
     elapsed_us = accumulate((gap if gap <= _LONGEST_SILENCE_US else 0 for gap in gaps_us), initial=0)
     return [(elapsed / 1e6, sources[at]) for elapsed, at in zip(elapsed_us, order, strict=True)]
+
+
+def _in_bursts(uploads: Iterable[Upload]) -> Iterator[Upload]:
+    """Each read hands the interpreter to the producer's thread. Reading ahead lets it fill its batches."""
+    burst, size_bytes = [], 0
+    for upload in uploads:
+        burst.append(upload)
+        size_bytes += sum(map(len, upload.contents)) + _OVERHEAD_BYTES
+        if size_bytes > _BURST_BYTES:
+            yield from burst
+            burst, size_bytes = [], 0
+    yield from burst
 
 
 def _paced(timed: Iterable[tuple[float, Source]], speed: float) -> Iterator[Source]:

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import msgspec
+from msgspec.structs import replace
+
 from gridsieve.config.settings import Settings
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
@@ -146,6 +149,8 @@ class CleanerStage:
         held = self._held.pop(partition)
         try:
             letters = self._step(held, records)
+        except wire.OtherFormat:
+            raise
         except Exception as error:
             if not records:
                 raise
@@ -153,7 +158,7 @@ class CleanerStage:
             if len(records) > 1:
                 return self._commit_singly(partition, held, records)
             log.exception("cannot clean offset %d of partition %d", records[0].offset, partition)
-            letters = [wire.dead_letter(FEATURES, records[0], f"gridsieve failed on it: {error!r}")]
+            held, letters = self._salvage(partition, held, records[0], f"gridsieve failed on it: {error!r}")
         if records:
             held.next_offset = records[-1].offset + 1
         changes = held.cleaner.memory.take_changes()
@@ -168,6 +173,25 @@ class CleanerStage:
         for record in records:
             self.process({partition: [record]})
         return []
+
+    def _salvage(
+        self, partition: int, held: _Partition, record: Record, cause: str
+    ) -> tuple[_Partition, list[Letter]]:
+        """Recordings that fail even alone become unreadable. If the rest still fail, it is a dead letter."""
+
+        def sound(features: Features) -> Features:
+            try:
+                Cleaner(self._settings.cleaner, self._topology).step([features])
+            except Exception:
+                return replace(features, finding=None, time_us=None, notes=(cause,))
+            return features
+
+        try:
+            batch = wire.features_of(record)
+            value = msgspec.msgpack.encode(replace(batch, features=list(map(sound, batch.features))))
+            return held, self._step(held, [record._replace(value=value)])
+        except Exception:
+            return self._load(partition), [wire.dead_letter(FEATURES, record, cause)]
 
     def _step(self, held: _Partition, records: Sequence[Record]) -> list[Letter]:
         batches, dead = [], []

@@ -8,12 +8,25 @@ import msgspec
 
 from gridsieve.errors import InputError
 from gridsieve.formats.sources import Upload
-from gridsieve.streams.live.broker import DEAD_LETTERS, EVENTS, FEATURES, RECORDINGS, VERDICTS, Letter, Record
+from gridsieve.streams.live.broker import (
+    DEAD_LETTERS,
+    EVENTS,
+    FEATURES,
+    MAX_MESSAGE_BYTES,
+    RECORDINGS,
+    VERDICTS,
+    Letter,
+    Record,
+)
 from gridsieve.workers.cleaner import Output
 from gridsieve.workers.messages import FORMAT_VERSION, Features
 
 _LONGEST_TEXT = 1000
 _DEAD = "dead-letter-"
+
+
+class OtherFormat(Exception):
+    """Another release wrote these features. They must wait for a cleaner that reads them."""
 
 
 class FeatureBatch(msgspec.Struct):
@@ -50,7 +63,7 @@ def upload_of(record: Record, max_bytes: int) -> Upload:
         _too_large(len(value), max_bytes) if len(value) > max_bytes else _text(record.headers.get("problem"))
     )
     return Upload(
-        name=_text(record.headers.get("source")) or f"message-{record.partition}-{record.offset}.cff",
+        name=_source(record),
         received_us=int(received) if received.isdigit() and len(received) <= 17 else record.appended_us,
         contents=(value,),
         problem=problem or None,
@@ -72,7 +85,9 @@ def features_of(record: Record) -> FeatureBatch:
     try:
         version = msgspec.msgpack.decode(record.value or b"", type=_Versioned).format_version
         if version != FORMAT_VERSION:
-            raise InputError(f"the features have format {version}, and this gridsieve reads {FORMAT_VERSION}")
+            raise OtherFormat(
+                f"the features have format {version}, and this gridsieve reads {FORMAT_VERSION}"
+            )
         return msgspec.msgpack.decode(record.value or b"", type=FeatureBatch)
     except msgspec.DecodeError as error:
         raise InputError(f"not a batch of features: {error}") from None
@@ -85,11 +100,18 @@ def result_letters(output: Output) -> Iterator[Letter]:
 
 
 def dead_letter(topic: str, record: Record, cause: str) -> Letter:
-    """The message as it came, with headers that say where from and why."""
+    """The message as it came, with headers that say where from and why.
+
+    Compression lets a message past the broker's limit, so one that would not fit goes without its value.
+    """
+    texts = {name: _text(record.headers.get(name)) for name in ("received-us", "problem")}
     about = {"cause": cause, "topic": topic, "partition": record.partition, "offset": record.offset}
-    headers = {name: value for name, value in record.headers.items() if value is not None}
-    headers |= {_DEAD + name: str(value)[:_LONGEST_TEXT].encode() for name, value in about.items()}
-    return Letter(DEAD_LETTERS, record.key, record.value or b"", tuple(headers.items()))
+    texts |= {"source": _source(record)} | {_DEAD + name: str(value) for name, value in about.items()}
+    value = record.value or b""
+    if len(value) > MAX_MESSAGE_BYTES:
+        value, texts["problem"] = b"", cause
+    headers = tuple((name, text[:_LONGEST_TEXT].encode()) for name, text in texts.items() if text)
+    return Letter(DEAD_LETTERS, record.key and record.key[:_LONGEST_TEXT], value, headers)
 
 
 def about_dead(record: Record) -> dict[str, str]:
@@ -107,6 +129,10 @@ def revived(record: Record) -> Letter:
     if about["topic"] == FEATURES and about["partition"].isdecimal():
         return Letter(FEATURES, record.key, record.value or b"", headers, int(about["partition"]))
     return Letter(RECORDINGS, record.key, record.value or b"", headers)
+
+
+def _source(record: Record) -> str:
+    return _text(record.headers.get("source")) or f"message-{record.partition}-{record.offset}.cff"
 
 
 def _text(raw: bytes | None) -> str:
