@@ -67,7 +67,7 @@ def latency(pipeline, day):
         time.sleep(max(0, began + at / PACE - time.monotonic()))
         pipeline.send(letters[at : at + 4])
     pace = len(letters) / (time.monotonic() - began)
-    pipeline.settled(len(letters))
+    result = pipeline.settled(len(letters))
     arrived = {record.headers["source"].decode(): record.appended_us for record in pipeline.read(RECORDINGS)}
     alarmed, heard = {}, {}
     for record in pipeline.read(EVENTS):
@@ -83,6 +83,7 @@ def latency(pipeline, day):
         "sent_per_second": round(pace),
         "alarms": len(delays_s),
         **figures,
+        "cleared_again": len(alarmed) - len(result.events),
         "over_2_s": int((delays_s > 2).sum()),
     }
 

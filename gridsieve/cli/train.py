@@ -50,9 +50,7 @@ def run(args: Namespace) -> None:
 
 
 def _retrain(archive: list[Example], seed: int, faults: int) -> CleanerModel:
-    print(
-        f"Simulating {faults:,} faults and training the autoencoder. This can take ten minutes.", flush=True
-    )
+    print(f"Simulating {faults:,} faults and training the autoencoder. This takes some minutes.", flush=True)
     corpus = Corpus.joined(
         [simulated_corpus(seed, faults, cores()), Corpus.of(measured_examples(archive, seed))]
     )
