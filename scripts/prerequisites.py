@@ -13,10 +13,12 @@ from pathlib import Path
 
 KAFKA_VERSION = "4.1.1"
 _DEBIAN_PACKAGES = {
+    "chromium": "chromium",
     "java": "default-jre-headless",
     "kcat": "kcat",
     "mvn": "maven",
     "openssl": "openssl",
+    "prometheus-alertmanager": "prometheus-alertmanager",
     "redis-server": "redis-server",
 }
 _COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"

@@ -1,4 +1,4 @@
-"""The command line. Each command lives in a module of its name, imported only when it runs."""
+"""The command line. Each command lives in a module of its own, imported only when it runs."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         args.settings = load_settings(args.config, os.environ | _overrides(args))
-        import_module(f"gridsieve.cli.{args.command}").run(args)
+        import_module(f"gridsieve.cli.{args.module}").run(args)
     except (InputError, OSError) as error:
         print(f"gridsieve: {error}", file=sys.stderr)
         return 2
@@ -29,6 +29,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _overrides(args: Namespace) -> dict[str, str]:
     """Options that stand for settings, spelt as the environment would."""
-    options = {"prefix": "KAFKA__PREFIX", "topology": "LIVE__TOPOLOGY", "model": "LIVE__MODEL"}
+    options = {
+        "prefix": "KAFKA__PREFIX",
+        "topology": "LIVE__TOPOLOGY",
+        "model": "LIVE__MODEL",
+        "host": "DASHBOARD__HOST",
+        "port": "DASHBOARD__PORT",
+        "corrections": "DASHBOARD__CORRECTIONS",
+        "alertmanager": "ALERTMANAGER__URL",
+    }
     given = {variable: getattr(args, option, None) for option, variable in options.items()}
     return {f"GRIDSIEVE_{variable}": str(value) for variable, value in given.items() if value is not None}

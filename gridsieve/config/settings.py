@@ -81,6 +81,32 @@ class LiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     http_port: Annotated[int, msgspec.Meta(ge=0, le=65_535)] = 9464
 
 
+class DiagnosisSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """When a diagnosis is too old to go by, and for how long after a fault one is its follow-up."""
+
+    dga_stale_days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] = 365.0
+    pd_stale_days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] = 180.0
+    follow_up_days: Annotated[float, msgspec.Meta(ge=0, le=365)] = 14.0
+
+
+class DashboardSettings(_HasSecrets, frozen=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, msgspec.Meta(ge=0, le=65_535)] = 8470
+    token: str | None = None
+    corrections: str | None = None
+
+
+class AlertmanagerSettings(_HasSecrets, frozen=True):
+    """`url` may list the members of a cluster, with commas between them."""
+
+    url: str = "http://127.0.0.1:9093"
+    username: str | None = None
+    password: str | None = None
+    ca_file: str | None = None
+    dashboard_url: str | None = None
+    firing_hours: Annotated[float, msgspec.Meta(gt=0, le=24 * 30)] = 3.0
+
+
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Everything a user can set. `channels` maps a recording's channel name to one of `ROLES`."""
 
@@ -89,6 +115,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kafka: KafkaSettings = msgspec.field(default_factory=KafkaSettings)
     redis: RedisSettings = msgspec.field(default_factory=RedisSettings)
     live: LiveSettings = msgspec.field(default_factory=LiveSettings)
+    diagnosis: DiagnosisSettings = msgspec.field(default_factory=DiagnosisSettings)
+    dashboard: DashboardSettings = msgspec.field(default_factory=DashboardSettings)
+    alertmanager: AlertmanagerSettings = msgspec.field(default_factory=AlertmanagerSettings)
 
     def __post_init__(self) -> None:
         for name, role in self.channels.items():

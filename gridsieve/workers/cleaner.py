@@ -264,4 +264,7 @@ def _verdict(features: Features, revision: int, ruling: _Ruling) -> Verdict:
         device=features.origin.device,
         station=features.origin.station,
         time=None if features.time_us is None else iso_time(features.time_us),
+        bus=features.origin.bus,
+        place=features.finding.place if features.finding else (),
+        stored_at=features.stored_at,
     )

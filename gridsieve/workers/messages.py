@@ -49,6 +49,7 @@ class Features(msgspec.Struct, frozen=True, array_like=True):
     finding: Finding | None
     """None if the recording cannot be judged; `notes` then says why."""
     notes: tuple[str, ...] = ()
+    stored_at: tuple[int, int] | None = None
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -63,6 +64,11 @@ class Verdict(msgspec.Struct, frozen=True):
     device: str
     station: str
     time: str | None
+    bus: str | None = None
+    place: tuple[float, ...] = ()
+    """In the atlas: the first two principal components, the density, and the distance to a denser point."""
+    stored_at: tuple[int, int] | None = None
+    """Live, the partition and offset of its message on the topic `recordings`."""
     format_version: int = FORMAT_VERSION
 
 
@@ -71,6 +77,13 @@ class Section(msgspec.Struct, frozen=True):
 
     after: str
     before: tuple[str, ...]
+    """The next indicators downstream that the fault is not beyond. Empty at the end of a line."""
+    feeder: str = ""
+    confidence: float = 0.0
+    on_path: tuple[str, ...] = ()
+    """The devices that saw the fault beyond them."""
+    off_path: tuple[str, ...] = ()
+    """The devices that saw it elsewhere."""
 
 
 class Event(msgspec.Struct, frozen=True):

@@ -18,7 +18,7 @@ def schema(message):
 
 @pytest.mark.parametrize("name", MESSAGES)
 def test_the_published_schema_is_that_of_the_message(name):
-    assert json.loads((FOLDER / f"{name}.json").read_text()) == schema(MESSAGES[name])
+    assert json.loads((FOLDER / f"{name}.json").read_text()) == json.loads(json.dumps(schema(MESSAGES[name])))
 
 
 if __name__ == "__main__":

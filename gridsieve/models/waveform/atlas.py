@@ -33,6 +33,8 @@ class Placement:
     """(n, labels): how far those are, in units of dc."""
     taught_fault: Flags
     """The nearest exemplar of all is one that the user called a fault."""
+    decision: Floats
+    """(n, 2): each one's density, and how far it is from a denser exemplar in units of dc."""
 
     def clearly(
         self, these: list[int], rather_than: list[int], margin: float | Floats, reach: float
@@ -98,4 +100,5 @@ class Atlas:
         density = np.exp(-np.minimum(squared, 30)).sum(axis=1) - np.exp(-(distance.min(axis=1) ** 2))
         uphill = (squared + np.float32(1e4) * (self.density < density[:, None] * 0.999)).argmin(axis=1)
         taught_fault = self.taught[nearest[:, FAULT]] & (distance.argmin(axis=1) == FAULT)
-        return Placement(self.labels[self.peak[uphill]], nearest, distance, taught_fault)
+        decision = np.column_stack([density, np.linalg.norm(here - exemplars[uphill], axis=1)])
+        return Placement(self.labels[self.peak[uphill]], nearest, distance, taught_fault, decision)

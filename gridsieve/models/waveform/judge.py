@@ -67,14 +67,15 @@ class Finding(msgspec.Struct, frozen=True, array_like=True):
     standing: Standing
     reason: str
     description: Description | None = None
+    place: tuple[float, ...] = ()
+    """Where to draw it on the PCA map and the decision graph."""
 
     def doubted(self, reason: str) -> "Finding":
         """This finding if it raises an alarm already, or else one that raises an uncertain earth fault."""
         if STANDINGS.index(self.standing) >= _DOUBT:
             return self
-        return Finding(
-            "doubt", reason, Description(0, faults.EARTH, 0, 1, False, False, False, 0, (0, 0), b"")
-        )
+        earthed = Description(0, faults.EARTH, 0, 1, False, False, False, 0, (0, 0), b"")
+        return Finding("doubt", reason, earthed, self.place)
 
 
 def judge(
@@ -109,7 +110,8 @@ def _judge_frames(
             np.full(len(changes), Sign.NONE), evidence.loudest, ~never, never, never, never
         )
     sign = evidence.sign
-    placed = model.atlas.place(model.encoder(canonical_form(changes)))
+    codes = model.encoder(canonical_form(changes))
+    placed = model.atlas.place(codes)
     standing = _standing(evidence, changes.has_voltages, placed)
 
     onset_s = (frames.first_cycle + changes.onset / CYCLE) / frequency_hz
@@ -121,13 +123,15 @@ def _judge_frames(
     names = model.atlas.names[placed.nearest[np.arange(len(changes)), resembled]]
     # A stretch that ends just after the onset shows too little; the next one overlaps it.
     whole = changes.onset < frames.samples.shape[-1] - 6 * CYCLE
-    columns = (standing, sign, evidence.loudest, names, whole, frames.first_cycle)
-    for level, shown, loudest, name, fits, start in zip(*(c.tolist() for c in columns), strict=True):
+    places = np.column_stack([codes[:, :2], np.maximum(placed.decision, 0)]).astype(np.float64).round(3)
+    columns = (standing, sign, evidence.loudest, names, whole, frames.first_cycle, places)
+    for level, shown, loudest, name, fits, start, place in zip(*(c.tolist() for c in columns), strict=True):
         description = next(descriptions) if level != _JUNK else None
         plain = description and level >= _FAULT and not (description.underway or description.flawed)
         harm = max(description.kind, faults.EARTH) if description and plain else faults.EARTH
         rank = (min(level, _DOUBT), fits, harm, -start, level, description.direction if description else 0)
-        yield rank, Finding(STANDINGS[level], _reason(level, shown, ROLES[loudest], name), description)
+        reason = _reason(level, shown, ROLES[loudest], name)
+        yield rank, Finding(STANDINGS[level], reason, description, tuple(place))
 
 
 def _standing(evidence: physics.Evidence, has_voltages: Flags, placed: Placement) -> Ints:

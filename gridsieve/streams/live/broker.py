@@ -27,6 +27,12 @@ RECORDINGS, FEATURES, EVENTS, VERDICTS, DEAD_LETTERS = TOPICS = (
     "verdicts",
     "dead-letters",
 )
+GAS_SAMPLES, PD_MEASUREMENTS, DIAGNOSES, ANNOTATED = (
+    "dga.samples",
+    "pd.measurements",
+    "diagnoses",
+    "events.annotated",
+)
 STAGES = {"encoder": RECORDINGS, "cleaner": FEATURES}
 """Each stage, and the topic that it reads. Its consumer group has its name."""
 

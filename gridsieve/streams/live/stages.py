@@ -67,7 +67,10 @@ class EncoderStage:
     def process(self, records: Mapping[int, Sequence[Record]]) -> None:
         flat = [record for part in records.values() for record in part]
         uploads = [wire.upload_of(record, self._max_bytes) for record in flat]
-        features = self._encode(uploads)
+        features = [
+            replace(one, stored_at=(record.partition, record.offset))
+            for record, one in zip(flat, self._encode(uploads), strict=True)
+        ]
         dead = [
             wire.dead_letter(RECORDINGS, record, "; ".join(one.notes))
             for record, one in zip(flat, features, strict=True)
