@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,7 +17,7 @@ from gridsieve.errors import InputError
 from gridsieve.formats.sources import Source, find_sources, read_sources
 from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.streams import results
-from gridsieve.streams.results import Result
+from gridsieve.streams.results import Result, Run
 from gridsieve.workers.cleaner import Cleaner
 from gridsieve.workers.encoder import Encoder
 from gridsieve.workers.messages import Features
@@ -60,7 +61,9 @@ def replay(
         if progress:
             progress(len(features), len(sources))
     output = Cleaner(settings.cleaner, grid).step(features)
-    result = Result.of(output.events, output.verdicts)
+    absolute = [os.fsencode(place.absolute()).decode(errors="backslashreplace") for place in places]
+    run = Run(paths=absolute, topology=list(grid), channels=settings.channels)
+    result = replace(Result.of(output.events, output.verdicts), run=run)
     if out is not None:
         results.write(result, Path(out))
     return result

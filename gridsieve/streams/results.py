@@ -3,42 +3,85 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 
 from gridsieve.config.tables import write_table
+from gridsieve.config.topology import Indicator
 from gridsieve.errors import InputError
+from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis, Reading, Rejection
 from gridsieve.workers.messages import FORMAT_VERSION, OUTCOMES, SEVERITIES, Event, Verdict
 
 # In the order that they appear: a folder that has the last one is complete.
-FILES = ("verdicts.jsonl", "events.csv", "summary.json", "events.jsonl")
-_CSV_COLUMNS = (
+FILES = (
+    *("verdicts.jsonl", "diagnoses.jsonl", "rejected.jsonl", "run.json"),
+    *("events.csv", "summary.json", "events.jsonl"),
+)
+REPORT = "report.html"
+_EVENT_COLUMNS = (
     *("id", "time", "last_time", "station", "bus", "kind", "phases", "persistence", "severity", "uncertain"),
     *("strikes", "recordings", "devices", "representative", "revision"),
 )
+_READING_COLUMNS = ("state", "label", "age_days", "dangerous", "follow_up", "change")
+_CSV_COLUMNS = (
+    *(*_EVENT_COLUMNS, "section_after", "section_before", "transformer"),
+    *(f"{kind}_{column}" for kind in ("dga", "pd") for column in _READING_COLUMNS),
+)
+_T = TypeVar("_T")
+
+
+class Run(msgspec.Struct, frozen=True):
+    """What a replay was given, so that its recordings can be opened again."""
+
+    format_version: int = FORMAT_VERSION
+    paths: list[str] = []
+    """Absolute."""
+    topology: list[Indicator] = []
+    channels: dict[str, str] = {}
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    events: list[Event]
+    events: list[AnnotatedEvent]
     """The last revision of each alarm, in time order."""
     verdicts: list[Verdict]
     """The last revision of each recording's verdict, in the order of their sources."""
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    """The last revision of each, in time order."""
+    rejected: list[Rejection] = field(default_factory=list)
+    run: Run = field(default_factory=Run, compare=False)
 
     @classmethod
-    def of(cls, events: Iterable[Event], verdicts: Iterable[Verdict]) -> Self:
+    def of(
+        cls, events: Iterable[Event], verdicts: Iterable[Verdict], diagnoses: Iterable[Diagnosis] = ()
+    ) -> Self:
         """From all that was published, in the order of its revisions."""
         standing = (
             event for event in {event.id: event for event in events}.values() if event.status == "active"
         )
         return cls(
-            sorted(standing, key=lambda event: (event.time, event.id)),
+            sorted(map(AnnotatedEvent.of, standing), key=lambda event: (event.time, event.id)),
             sorted(
                 {verdict.id: verdict for verdict in verdicts}.values(), key=lambda verdict: verdict.source
             ),
+            sorted({one.id: one for one in diagnoses}.values(), key=lambda one: (one.time, one.id)),
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """What `replay` wrote into the folder. Raises InputError if it holds no finished replay."""
+        for name in ("events.jsonl", "verdicts.jsonl"):
+            if not (folder / name).is_file():
+                raise InputError(f"{folder} has no {name}; name a folder that `gridsieve replay` wrote")
+        return cls(
+            _read(folder / "events.jsonl", AnnotatedEvent),
+            _read(folder / "verdicts.jsonl", Verdict),
+            _read(folder / "diagnoses.jsonl", Diagnosis),
+            _read(folder / "rejected.jsonl", Rejection),
+            *_read(folder / "run.json", Run)[:1],
         )
 
     def summary(self) -> dict[str, Any]:
@@ -55,6 +98,20 @@ class Result:
             "severities": {severity: severities[severity] for severity in reversed(SEVERITIES)},
             "verdicts": {outcome: counts.total() for outcome, counts in reasons.items()},
             "reasons": {outcome: dict(counts.most_common()) for outcome, counts in reasons.items()},
+            "diagnoses": {kind: self._diagnosed(kind) for kind in ("dga", "pd")},
+        }
+
+    def _diagnosed(self, kind: str) -> dict[str, Any]:
+        diagnoses = [one for one in self.diagnoses if one.kind == kind]
+        readings: list[Reading] = [getattr(event, kind) for event in self.events]
+        states = Counter(reading.state for reading in readings)
+        return {
+            "diagnosed": len(diagnoses),
+            "dangerous": sum(one.dangerous for one in diagnoses),
+            "rejected": sum(one.kind == kind for one in self.rejected),
+            "labels": dict(Counter(one.label for one in diagnoses).most_common()),
+            "alarms": {state: states[state] for state in ("current", "stale", "missing")},
+            "follow_ups": sum(reading.follow_up is not None for reading in readings),
         }
 
 
@@ -63,15 +120,19 @@ def clear(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and the output needs a folder")
     folder.mkdir(parents=True, exist_ok=True)
-    for name in reversed(FILES):
+    for name in (*reversed(FILES), REPORT):
         (folder / name).unlink(missing_ok=True)
 
 
 def write(result: Result, folder: Path) -> None:
-    verdicts, table, summary, events = partial = [folder / f".{name}.partial" for name in FILES]
+    partial = [folder / f".{name}.partial" for name in FILES]
+    verdicts, diagnoses, rejected, run, table, summary, events = partial
     encoder = msgspec.json.Encoder()
     try:
         verdicts.write_bytes(encoder.encode_lines(result.verdicts))
+        diagnoses.write_bytes(encoder.encode_lines(result.diagnoses))
+        rejected.write_bytes(encoder.encode_lines(result.rejected))
+        run.write_bytes(encoder.encode_lines([result.run]))
         events.write_bytes(encoder.encode_lines(result.events))
         summary.write_bytes(msgspec.json.format(encoder.encode(result.summary())) + b"\n")
         write_table(table, _CSV_COLUMNS, map(_csv_row, result.events))
@@ -82,6 +143,34 @@ def write(result: Result, folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _csv_row(event: Event) -> list[object]:
+def _read(path: Path, kind: type[_T]) -> list[_T]:
+    """Nothing if there is no such file: earlier releases wrote fewer."""
+    try:
+        found: list[Any] = msgspec.json.Decoder(kind).decode_lines(path.read_bytes()) if path.exists() else []
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise InputError(f"{path} is not as `gridsieve replay` writes it: {error}") from None
+    if found and (version := found[0].format_version) != FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}; this gridsieve reads {FORMAT_VERSION}")
+    return found
+
+
+def _csv_row(event: AnnotatedEvent) -> list[object]:
     cells = msgspec.structs.asdict(event) | {"devices": ", ".join(event.devices)}
-    return [cells[column] for column in _CSV_COLUMNS]
+    section = (event.section.after, ", ".join(event.section.before)) if event.section else (None, None)
+    return [
+        *(cells[column] for column in _EVENT_COLUMNS),
+        *(*section, event.transformer),
+        *(*_reading_cells(event.dga), *_reading_cells(event.pd)),
+    ]
+
+
+def _reading_cells(reading: Reading) -> list[object]:
+    latest, follow_up = reading.latest, reading.follow_up
+    return [
+        reading.state,
+        latest and latest.label,
+        None if reading.age_s is None else round(reading.age_s / 86_400, 1),
+        any(one.dangerous for one in (latest, follow_up) if one) if latest or follow_up else None,
+        follow_up and follow_up.label,
+        reading.change,
+    ]

@@ -52,3 +52,17 @@ class AnnotatedEvent(Event, frozen=True):
     transformer: str | None = None
     dga: Reading = Reading()
     pd: Reading = Reading()
+
+    @classmethod
+    def of(cls, event: Event) -> "AnnotatedEvent":
+        """With nothing known of its transformer, unless it is annotated already."""
+        return event if isinstance(event, AnnotatedEvent) else cls(**msgspec.structs.asdict(event))
+
+
+class Rejection(msgspec.Struct, frozen=True):
+    """A gas sample or PD measurement that could not be read, or placed at a transformer and a time."""
+
+    kind: Literal["dga", "pd"]
+    source: str
+    cause: str
+    format_version: int = FORMAT_VERSION

@@ -8,6 +8,7 @@ import pytest
 
 import gridsieve
 from gridsieve.evaluation.scoring import score_against
+from gridsieve.streams.results import Result
 from tests.scenes import Scene, upload, write_uploads
 
 
@@ -81,6 +82,8 @@ def test_the_order_of_files_and_the_number_of_processes_change_nothing(day, tmp_
         (tmp_path / "shuffled" / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(recordings / path, tmp_path / "shuffled" / path)
     gridsieve.replay(tmp_path / "shuffled", tmp_path / "two", processes=2)
+    for name in ("one", "two"):
+        (tmp_path / name / "run.json").unlink()  # It names the input folder.
     assert contents(tmp_path / "one") == contents(tmp_path / "two")
     assert contents(recordings) == before
 
@@ -118,3 +121,21 @@ def test_outputs_hold_the_documented_fields_and_names_stay_text(tmp_path):
 def test_a_folder_with_no_recordings_is_an_error(tmp_path):
     with pytest.raises(gridsieve.InputError, match=r"no \.cfg"):
         gridsieve.replay(tmp_path)
+
+
+def test_a_replays_folder_opens_again_and_so_does_one_of_the_first_release(day, tmp_path):
+    result = gridsieve.replay(day / "recordings", tmp_path, topology=day / "topology.csv")
+    again = Result.read(tmp_path)
+    assert (again, again.run) == (result, result.run)
+    assert again.run.paths == [str(day / "recordings")]
+    assert again.run.topology[0].substation == "S0001"
+
+    for name in ("run.json", "diagnoses.jsonl", "rejected.jsonl"):
+        (tmp_path / name).unlink()
+    events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
+    plain = [{key: one[key] for key in one.keys() - {"transformer", "dga", "pd"}} for one in events]
+    (tmp_path / "events.jsonl").write_text("".join(json.dumps(one) + "\n" for one in plain))
+    old = Result.read(tmp_path)
+    assert [(one.id, one.dga.state) for one in old.events] == [(one.id, "missing") for one in result.events]
+    with pytest.raises(gridsieve.InputError, match=r"no events\.jsonl"):
+        Result.read(day)
