@@ -1,0 +1,1 @@
+"""Dissolved gas analysis: the rules, the learners and the default verdict."""

@@ -1,0 +1,45 @@
+"""Array types and idioms that the DGA modules share. A `ppm` array has a column for each gas, in order."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridsieve.models.waveform.arrays import Flags, Floats, Ints
+
+__all__ = ["Answers", "Flags", "Floats", "Ints"]
+
+Answers: TypeAlias = NDArray[np.object_]
+"""A text for each sample, or None where a method has no answer."""
+
+H2, CH4, C2H6, C2H4, C2H2, CO, CO2, O2, N2 = range(9)
+TRACE_PPM = 1e-6
+
+
+def first_match(rows: Sequence[tuple[str | None, Any]], otherwise: str | None = None) -> Answers:
+    """For each sample, the answer of the first row whose condition holds."""
+    answers = np.array([*(answer for answer, _ in rows), otherwise], dtype=object)
+    return answers[np.select([holds for _, holds in rows], list(range(len(rows))), len(rows))]
+
+
+def percentages(ppm: Floats, gases: Sequence[int]) -> Floats:
+    """Each of `gases` as a percentage of their sum, rounded so that a value on a boundary stays on it."""
+    chosen = ppm[:, gases]
+    with np.errstate(invalid="ignore"):
+        result: Floats = (100 * chosen / chosen.sum(axis=1, keepdims=True)).round(9)
+    return result
+
+
+def softmax(scores: Floats) -> Floats:
+    raised = np.exp(scores - scores.max(axis=1, keepdims=True))
+    result: Floats = raised / raised.sum(axis=1, keepdims=True)
+    return result
+
+
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    """From each of `rows` to each of `others`, as one matrix product."""
+    left = np.column_stack([rows, (rows**2).sum(axis=1), np.ones_like(rows[:, 0])])
+    right = np.column_stack([-2 * others, np.ones_like(others[:, 0]), (others**2).sum(axis=1)])
+    result: Floats = left @ right.T
+    return result
