@@ -1,0 +1,154 @@
+"""A file's block of numbers, and the rows of text above it."""
+
+import csv
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridsieve.config.tables import _OLD_EXCEL, _ZIP, MAX_ROWS_ABOVE_HEADER, _sheets, decode_text
+from gridsieve.errors import InputError
+
+MAX_FILE_BYTES = 64 << 20
+
+Numbers = NDArray[np.float64]
+
+_NUMBER = re.compile(r"[-+−]?(?:\d[\d.,'\u00a0\u202f ]*|[.,]\d+)(?:[eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_SEPARATORS = "\t;|，, "
+_SAMPLED_LINES = 9
+
+
+class Grid(NamedTuple):
+    name: str
+    above: list[list[str]]
+    """The rows before the numbers, without the empty ones."""
+    values: Numbers
+    """NaN where a cell is empty or is text."""
+    lines: list[int]
+    """Each row's number in the file."""
+    text: dict[int, tuple[int, str]]
+    """For each column that holds text, the first row that does, and the text."""
+
+    @property
+    def header(self) -> list[str]:
+        return self.above[-1] if self.above else []
+
+    def error(self, cause: str, row: int | None = None) -> InputError:
+        return InputError(f"{self.name}{'' if row is None else f', row {self.lines[row]}'}: {cause}")
+
+
+def read_grid(data: bytes, name: str) -> Grid:
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{name}: a PD file may be at most {MAX_FILE_BYTES >> 20} MB")
+    filled = [(n, line) for n, line in enumerate(_lines(data, name), 1) if line.strip(_SEPARATORS + '"\x1a')]
+    if not filled:
+        raise InputError(f"{name}: the file is empty")
+    numbers, lines = [n for n, _ in filled], [line for _, line in filled]
+    try:
+        separator = _separator(lines)
+        above = _rows_above(lines, separator, name)
+        values, text = _values(lines[len(above) :], separator)
+    except csv.Error:
+        raise InputError(f"{name}: not a table of numbers") from None
+    used = np.flatnonzero(~np.isnan(values).all(axis=0))
+    return Grid(name, above, values[:, : used[-1] + 1 if len(used) else 0], numbers[len(above) :], text)
+
+
+def _lines(data: bytes, name: str) -> list[str]:
+    if not data.startswith((_ZIP, _OLD_EXCEL)):
+        plain = data.isascii() and b"\0" not in data
+        return (data.decode() if plain else decode_text(data, Path(name))).splitlines()
+    sheets = [[cells for _, cells in records] for _, records in _sheets(data, Path(name))]
+    tables = [rows for rows in sheets if sum(map(_is_numbers, rows)) > 1] or sheets[:1]
+    if len(tables) > 1:
+        raise InputError(f"{name}: several sheets hold numbers; keep one, or hide the others")
+    return ["\t".join(" ".join(cell.split()) for cell in cells) for rows in tables for cells in rows]
+
+
+def _separator(lines: list[str]) -> str:
+    """The first of the separators that most lines have. A comma may be a decimal one, so it comes late."""
+    sample = lines[:: -max(1, len(lines) // _SAMPLED_LINES)]
+    if all(
+        re.fullmatch(r"\s*[-+\d,]+(?: +[-+]?\d[\d,]*)+\s*", line) and ", " not in line for line in sample[:2]
+    ):
+        return " "
+    return next(
+        (mark for mark in _SEPARATORS if 2 * sum(mark in line for line in sample) >= len(sample)), ","
+    )
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _is_numbers(cells: list[str]) -> bool:
+    """Two or more cells are numbers, and at most as many are text."""
+    found = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell]
+    return sum(found) >= max(2, len(found) / 2 - 1)
+
+
+def _rows_above(lines: list[str], separator: str, name: str) -> list[list[str]]:
+    above: list[list[str]] = []
+    for line in lines[: MAX_ROWS_ABOVE_HEADER + 1]:
+        cells = _cells(line, separator)
+        if _is_numbers(cells) and not line.startswith("#"):
+            return above
+        above.append([line.strip()] if separator == " " and re.search("[:=]", line) else cells)
+    if len(above) == len(lines):
+        return above
+    raise InputError(f"{name}: no numbers in the first {MAX_ROWS_ABOVE_HEADER} rows")
+
+
+def _values(lines: list[str], separator: str) -> tuple[Numbers, dict[int, tuple[int, str]]]:
+    if not lines:
+        return np.empty((0, 0)), {}
+    try:
+        bare = [line.rstrip(separator) for line in lines]
+        values = np.loadtxt(bare, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+        if np.isfinite(values).all() and (separator == "," or not _points_group(lines, separator)):
+            return values, {}
+    except ValueError:
+        pass
+    return _values_by_cell([_cells(line, separator) for line in lines], _points_group(lines, separator))
+
+
+def _points_group(lines: list[str], separator: str) -> bool:
+    """Whether 1.234 is a whole number: every point parts off three digits, and others have no point."""
+    text = separator.join(lines)
+    if "." not in text or separator == "," or re.search(r"\.(?!\d{3}(?!\d))|(?<!\d)0\.|\d{4}\.", text):
+        return False
+    return "," in text or (
+        lines[0].count(separator) > 7 and bool(re.search(r"(?<![\d.])[1-9]\d*(?![\d.])", text))
+    )
+
+
+def _values_by_cell(rows: list[list[str]], points_group: bool) -> tuple[Numbers, dict[int, tuple[int, str]]]:
+    """The slow way, for empty cells, quotes, text and numbers as other countries write them."""
+    spellings = {cell for cells in rows for cell in cells}
+    numeric = {cell for cell in spellings if _NUMBER.fullmatch(cell)}
+    with_comma = [cell for cell in numeric if "," in cell]
+    commas_group = all(map(_GROUPED.fullmatch, with_comma)) and any(
+        c.strip("0") and "," not in c for c in numeric
+    )
+    marks = {"−": "-", ",": "" if commas_group else ".", ".": "" if points_group else "."}
+    plain = str.maketrans(marks | dict.fromkeys("'\u00a0\u202f ", ""))
+    known = {cell: value for cell in numeric if np.isfinite(value := _float(cell.translate(plain)))}
+    values = np.full((len(rows), max(map(len, rows))), np.nan)
+    text: dict[int, tuple[int, str]] = {}
+    for row, cells in enumerate(rows):
+        values[row, : len(cells)] = [known.get(cell, np.nan) for cell in cells]
+        for column, cell in enumerate(cells):
+            if cell and cell not in known:
+                text.setdefault(column, (row, cell))
+    return values, text
+
+
+def _float(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan

@@ -1,0 +1,209 @@
+"""From a block of numbers to counts by amplitude and phase."""
+
+import re
+from pathlib import PurePath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridsieve.formats.pd.grid import Grid, Numbers
+
+LAYOUTS = ("pulses", "prpd", "prps")
+
+_ROWS, _COLUMNS = 256, 128  # Into which pulses are counted.
+_FEWEST_PHASES, _FEWEST_AMPLITUDES = 12, 4
+_PHASE = re.compile(
+    r"^\W*(?:phi|ph|deg(?:rees?)?|theta)(?![a-z])|phase|angle|φ|ϕ|相位|相角|위상", re.IGNORECASE
+)
+_AMPLITUDE = re.compile(
+    r"^\W*(?:q|amp|mag|peak|pd|value|level)(?![a-z])|amplitud|magnitude|charge|幅|放电量|电荷|크기|진폭"
+    r"|(?<![a-z])(?:[pn]c|mv|db(?:m|mv|[uµμ]v)?)(?![a-z])",
+    re.IGNORECASE,
+)
+_COUNT = re.compile(r"^(?:n|counts?|pulses|pulse[ _]count|次数)$", re.IGNORECASE)
+_DECIBELS = re.compile(r"(?<![a-z])db(?:m|mv|[uµμ]v)?(?![a-z])", re.IGNORECASE)
+_RADIANS = re.compile(r"(?<![a-z])rad|弧度", re.IGNORECASE)
+
+
+def counts_of(grid: Grid, layout: str | None) -> tuple[str, Numbers]:
+    """The layout that the numbers have, unless it is given, and their counts."""
+    if layout == "pulses" or (
+        not layout and (grid.values.shape[1] < _FEWEST_PHASES or _is_pulse_header(grid))
+    ):
+        return "pulses", _pulse_list(grid)
+    matrix, amplitudes = _without_axes(grid)
+    layout = layout or _named_layout(grid) or _apparent_layout(matrix)
+    return layout, _prps(grid, matrix) if layout == "prps" else _prpd(grid, matrix, amplitudes)
+
+
+def _titled(grid: Grid, title: re.Pattern[str]) -> list[int]:
+    return [column for column, cell in enumerate(grid.header) if title.search(cell)]
+
+
+def _is_pulse_header(grid: Grid) -> bool:
+    phases, amplitudes = _titled(grid, _PHASE), _titled(grid, _AMPLITUDE)
+    whole = sum(map(bool, grid.header)) >= grid.values.shape[1]
+    return whole and 0 < len(phases) < 3 and bool(set(amplitudes) - set(phases))
+
+
+def _pulse_list(grid: Grid) -> Numbers:
+    phase, amplitude = _pulse_columns(grid)
+    if not len(grid.values):
+        return np.zeros((_ROWS, _COLUMNS))
+    titles = grid.header + [""] * (2 + max(phase, amplitude))
+    phases, amplitudes = _column(grid, phase, "phase"), _column(grid, amplitude, "amplitude")
+    weights = next((_column(grid, column, "count") for column in _titled(grid, _COUNT)), None)
+    if weights is not None and (_is_axis(weights) or weights.min() < 0):  # It numbers the pulses.
+        weights = None
+    if _RADIANS.search(titles[phase]):
+        phases = np.degrees(phases)
+    elif (
+        len(phases) > 20
+        and np.abs(phases).max() <= 2 * np.pi
+        and not re.search("(?i)deg|°|度", titles[phase])
+    ):
+        raise grid.error("every phase is under 6.3; write `phase (rad)` or `phase (deg)` in the header")
+    if np.abs(phases).max() > 720:
+        raise grid.error("the phase is not in degrees from 0 to 360", int(np.abs(phases).argmax()))
+    columns = (phases % 360 / 360 * _COLUMNS + 1e-9).astype(int) % _COLUMNS
+    return _counted(columns, _COLUMNS, _linear(amplitudes, titles[amplitude]), weights)
+
+
+def _pulse_columns(grid: Grid) -> tuple[int, int]:
+    phases = _titled(grid, _PHASE)
+    amplitudes = [column for column in _titled(grid, _AMPLITUDE) if column not in phases]
+    if len(phases) > 1:  # The other one may name the conductor.
+        phases = [column for column in phases if column not in grid.text] or phases
+    if len(phases) == 1 and len(amplitudes) == 1:
+        return phases[0], amplitudes[0]
+    if len(phases) == 1 and grid.values.shape[1] == 2 and phases[0] < 2:
+        return phases[0], 1 - phases[0]
+    if grid.values.shape[1] == 2 and sum(map(bool, grid.header)) != 2:
+        return 0, 1
+    seen = ", ".join(filter(None, grid.header))[:200]
+    raise grid.error(
+        f"not a PD pattern: a pulse list needs one `phase` and one `amplitude` column, and a matrix "
+        f"{_FEWEST_PHASES} columns or more" + (f"; the header has: {seen}" if seen else "")
+    )
+
+
+def _column(grid: Grid, column: int, meaning: str) -> Numbers:
+    if column in grid.text:
+        row, cell = grid.text[column]
+        raise grid.error(f"the {meaning} {cell[:40]!r} is not a number", row)
+    values = grid.values[:, column] if column < grid.values.shape[1] else np.full(1, np.nan)
+    if np.isnan(values).any():
+        raise grid.error(f"the {meaning} is missing", int(np.isnan(values).argmax()))
+    return values
+
+
+def _linear(amplitudes: Numbers, unit: str) -> Numbers:
+    """Sizes without their polarity, and not in decibels."""
+    if _DECIBELS.search(unit) and len(amplitudes):
+        return 10 ** ((amplitudes - amplitudes.max()) / 20)
+    return np.abs(amplitudes)
+
+
+def _counted(
+    columns: NDArray[np.intp], width: int, amplitudes: Numbers, weights: Numbers | None = None
+) -> Numbers:
+    """A few huge pulses share the top row, and do not squeeze the others into the lowest."""
+    if not amplitudes.any():
+        return np.zeros((_ROWS, width))
+    sizes = amplitudes[amplitudes > 0]
+    rank = max(0, len(sizes) - 1 - min(10, len(sizes) // 100))
+    top = min(sizes.max(), 2 * np.partition(sizes, rank)[rank])
+    rows = np.minimum(np.minimum(amplitudes, top) / top * _ROWS + 1e-9, _ROWS - 1).astype(int)
+    return np.bincount(rows * width + columns, weights, _ROWS * width).reshape(_ROWS, -1).astype(float)
+
+
+def _is_axis(values: Numbers) -> bool:
+    """It rises or falls in even steps, as far as rounding lets it, or by an even factor."""
+    steps = np.diff(values)
+    if len(values) < _FEWEST_AMPLITUDES or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    forms = [steps, np.diff(np.log(values))] if values.min() > 0 else [steps]
+    return any(np.ptp(form) <= 0.4 * abs(form.mean()) for form in forms)
+
+
+def _without_axes(grid: Grid) -> tuple[Numbers, Numbers | None]:
+    """The matrix with phase across it, and the labels of its rows if it has any."""
+    values = grid.values
+    if min(values.shape) < 2:
+        raise grid.error("a matrix needs two rows or more")
+    margin = int(np.isnan(values).all(axis=0).argmin())
+    top = int(_is_axis(values[0, margin + 1 :]))
+    left = int(_is_axis(values[top:, margin]))
+    for column, (row, cell) in sorted(grid.text.items(), key=lambda item: item[1]):
+        if column >= margin + left:
+            raise grid.error(f"{cell[:40]!r} is not a number", row)
+    matrix = values[top:, margin + left :]
+    _refuse_ragged(grid, matrix, top)
+    across, down = values[0, margin + left :] if top else None, values[top:, margin] if left else None
+    if down is not None and _spans_a_cycle(down) and across is not None and not _spans_a_cycle(across):
+        matrix, across, down = matrix.T, down, across
+    if across is not None and np.ptp(across) == 360:  # 0 and 360 degrees are one phase.
+        matrix = matrix[:, :-1]
+    return matrix, down
+
+
+def _refuse_ragged(grid: Grid, matrix: Numbers, top: int) -> None:
+    """Empty cells are zeros where zeros are never written. Elsewhere a row has lost some of its cells."""
+    if np.isnan(matrix).any() and (matrix == 0).any():
+        widths = (~np.isnan(matrix)).sum(axis=1)
+        usual = int(np.median(widths))
+        row = int((widths != usual).argmax())
+        raise grid.error(
+            f"{widths[row]} numbers, where the matrix is {max(usual, matrix.shape[1])} wide", top + row
+        )
+
+
+def _spans_a_cycle(axis: Numbers) -> bool:
+    return bool(axis.min() >= -180 and 330 <= np.ptp(axis) <= 360)
+
+
+def _named_layout(grid: Grid) -> str | None:
+    for text in (" ".join(cell for cells in grid.above for cell in cells), PurePath(grid.name).name):
+        if len(named := set(re.findall("prp[ds]", text.lower()))) == 1:
+            return str(named.pop())
+    return None
+
+
+def _apparent_layout(matrix: Numbers) -> str:
+    """One cycle of a PRPS matrix is much like another. The rows of a PRPD matrix differ, and gradually."""
+    matrix = np.nan_to_num(matrix)
+    if matrix.min() < 0:
+        return "prps"
+    sums, filled = matrix.sum(axis=1), matrix[matrix > 0]
+    if not len(filled) or (filled == filled.min()).mean() > 0.5 > (matrix > 0).mean():
+        return "prpd"
+    if sums.std() < 0.25 * sums.mean():
+        return "prps"
+    spread = sums.sum() ** 2 / (sums**2).sum() / len(sums)
+    roughness = np.mean(np.diff(np.sqrt(sums)) ** 2) / (2 * np.sqrt(sums).var())
+    return "prps" if spread > 0.2 and roughness > 0.55 else "prpd"
+
+
+def _prps(grid: Grid, matrix: Numbers) -> Numbers:
+    """Rows are cycles, and a cell is the amplitude at that phase. Zero or nothing means no pulse."""
+    cycle, column = np.nonzero(np.nan_to_num(matrix))
+    amplitudes = matrix[cycle, column]
+    stated = " ".join(cell for cells in grid.above for cell in cells)
+    unit = "dBm" if len(amplitudes) and amplitudes.max() < 0 else stated
+    return _counted(column, matrix.shape[1], _linear(amplitudes, unit))
+
+
+def _prpd(grid: Grid, matrix: Numbers, amplitudes: Numbers | None) -> Numbers:
+    matrix = np.nan_to_num(matrix)
+    if len(matrix) < _FEWEST_AMPLITUDES:
+        raise grid.error(f"a PRPD matrix needs {_FEWEST_AMPLITUDES} rows of amplitude or more")
+    if matrix.min() < 0:
+        raise grid.error(f"a PRPD matrix holds counts, and {matrix.min():g} is negative")
+    if amplitudes is None:
+        return matrix
+    if amplitudes.min() < 0 < amplitudes.max() and np.isclose(amplitudes.min(), -amplitudes.max(), rtol=0.05):
+        rows = (np.abs(amplitudes) / abs(np.diff(amplitudes).mean()) + 0.25).astype(int)  # Both polarities.
+        folded = np.zeros((rows.max() + 1, matrix.shape[1]))
+        np.add.at(folded, rows, matrix)
+        return folded
+    return matrix if amplitudes[0] < amplitudes[-1] else matrix[::-1]

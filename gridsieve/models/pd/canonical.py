@@ -1,0 +1,100 @@
+"""One form for a pattern, whatever its phase zero, amplitude unit, matrix size and noise floor.
+
+Counts are by amplitude (rows, lowest first) and phase (columns, one whole cycle).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsieve.models.waveform.arrays import TINY, Floats
+
+ROWS, COLUMNS = 32, 64
+HARMONICS = np.exp(-2j * np.pi * np.outer(np.arange(COLUMNS) + 0.5, np.arange(1, 7)) / COLUMNS)
+"""A curve over phase, times this, gives its first six harmonics."""
+
+_QUIET_COLUMNS = COLUMNS // 5
+_NOISE_SHARE = 0.3
+_TOP_QUANTILE = 0.98
+_LEAST_LOCKING, _LEAST_EVIDENCE, _LEAST_SHARE = 0.1, 24, 1e-4
+
+
+class Canonical(NamedTuple):
+    shape: Floats
+    """The pulses above the floor, ROWS by COLUMNS, summing to 1 if there are any."""
+    active: bool
+    """They are locked to the phase of the voltage, as discharges are and noise is not."""
+
+
+def canonical(counts: Floats) -> Canonical:
+    counts = rebin(_in_pulses(counts).T, COLUMNS).T
+    above = counts[noise_floor(counts) :]
+    pulses = above.sum()
+    if pulses <= 0:
+        return Canonical(np.zeros((ROWS, COLUMNS)), False)
+    reached = np.concatenate([[0], above.sum(axis=1).cumsum()]) / pulses
+    top = float(np.interp(_TOP_QUANTILE, reached, np.arange(len(reached))))
+    locking = (np.abs(above.sum(axis=0) @ HARMONICS / pulses) ** 2).sum()
+    active = (
+        locking > _LEAST_LOCKING
+        and pulses * locking > _LEAST_EVIDENCE
+        and pulses > _LEAST_SHARE * counts.sum()
+    )
+    return Canonical(_aligned(rebin(above, ROWS, top) / pulses), bool(active))
+
+
+def noise_floor(counts: Floats) -> int:
+    """The first row above the noise: below it, the quietest phases are about as busy as the others."""
+    by_row = counts.sum(axis=1)
+    rarity = np.log((by_row.sum() + TINY) / (by_row[::-1].cumsum()[::-1] - by_row / 2 + TINY))
+    loudness = smoothed(rarity @ counts, 3)
+    quiet = loudness <= np.sort(loudness)[_QUIET_COLUMNS - 1] * (1 + 1e-9)
+    surplus = counts[:, quiet].mean(axis=1) - _NOISE_SHARE * by_row / COLUMNS
+    return int(np.concatenate([[0], surplus.cumsum()]).argmax())
+
+
+def rebin(counts: Floats, rows: int, top: float | None = None) -> Floats:
+    """The same pulses in `rows` even rows up to the old row `top`. The last row takes any above that."""
+    if top is None and rows == len(counts):
+        return counts
+    edges = np.arange(rows + 1) * ((len(counts) if top is None else top) / rows)
+    edges[-1] = len(counts)
+    whole = np.minimum(edges.astype(int), len(counts) - 1)
+    below = counts.cumsum(axis=0)[whole] - (whole + 1 - edges)[:, None] * counts[whole]
+    result: Floats = np.maximum(below[1:] - below[:-1], 0)
+    return result
+
+
+def smoothed(curves: Floats, passes: int) -> Floats:
+    """Curves over phase, which wraps round, under a binomial window."""
+    for _ in range(passes):
+        wrapped = np.concatenate([curves[..., -1:], curves, curves[..., :1]], axis=-1)
+        curves = (wrapped[..., :-2] + wrapped[..., 2:]) / 4 + curves / 2
+    return curves
+
+
+def picture(counts: Floats) -> list[list[int]]:
+    """The pattern as it was measured, ROWS by COLUMNS, with counts on a logarithmic scale from 0 to 255."""
+    used = np.flatnonzero(counts.any(axis=1))
+    top = used[-1] + 1 if len(used) else len(counts)
+    levels = np.log1p(rebin(rebin(_in_pulses(counts[:top]), ROWS).T, COLUMNS).T)
+    result: list[list[int]] = np.rint(255 * levels / (levels.max() + TINY)).astype(int).tolist()
+    return result
+
+
+def _in_pulses(counts: Floats) -> Floats:
+    """Rates and shares become counts: the least that a cell holds is taken for one pulse."""
+    counts = np.asarray(counts, dtype=float)
+    return counts / counts[counts > 0].min() if counts.any() else counts
+
+
+def _aligned(shape: Floats) -> Floats:
+    """Turned so that the activity is centred in the half cycles, with the busier half second."""
+    first, second = (shape.sum(axis=0) @ HARMONICS)[:2]
+    centre = -np.angle(second + first**2 / 2) / 2
+    if (first * np.exp(1j * centre)).real < 0:
+        centre += np.pi
+    whole, part = divmod((0.75 - centre / (2 * np.pi)) * COLUMNS, 1)
+    columns = (np.arange(COLUMNS) - int(whole)) % COLUMNS
+    result: Floats = (1 - part) * shape[:, columns] + part * shape[:, columns - 1]
+    return result
