@@ -1,30 +1,33 @@
 """Measures the figures in docs/accuracy.md: `python benchmarks/accuracy.py DATA [PART...]`.
 
-DATA holds field-recordings/ and tree-contact/. The parts are simulated, unseen-junk, field and tree.
-All of them take about 25 minutes on two cores. Each line of output is JSON.
+DATA holds field-recordings/ and tree-contact/. The parts are simulated, unseen-junk, field, persistence
+and tree. All of them take about 25 minutes on two cores. Each line of output is JSON.
 """
 
 import json
 import multiprocessing
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from gridsieve.config.settings import CleanerSettings
+from gridsieve.config.tables import read_table
 from gridsieve.config.topology import Topology
 from gridsieve.evaluation import baselines
 from gridsieve.evaluation.scoring import Score, score
 from gridsieve.formats.comtrade import write_pair
 from gridsieve.formats.labels import Truth, read_labels
 from gridsieve.formats.sources import Upload, find_sources, read_sources
+from gridsieve.models.waveform import faults
 from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.simulation.day import DayPlan, write_day
 from gridsieve.simulation.junk import JUNK_KINDS
@@ -99,7 +102,7 @@ def simulated(day, corpus):
     sources, truths, topology = read_day(day)
     for method, run in variants(CleanerModel.load(), corpus).items():
         result = run(read_sources(sources), topology)
-        scored = score(result, truths)
+        scored = score(result, truths, topology)
         false_alarms = (event for event in result.events if event.id in scored.false_alarms)
         capacitors = sum(truths[event.representative].subtype == "capacitor_on" for event in false_alarms)
         report("simulated", method, **scored.figures(), capacitor_alarms=capacitors, recordings=len(sources))
@@ -204,6 +207,29 @@ def field_published(folder, examples):
         report_field(folder, method, [result])
 
 
+def persistence(folder):
+    """Leaves out each event in turn, and judges it with the threshold that suits the other events best."""
+    uploads = [upload for upload in read_sources(find_sources([folder])) if upload.name not in FAINT]
+    rows = read_table(folder / "labels.csv", {"file": (), "label": (), "event": ()}, ())
+    labels = {row.cells["file"]: row.cells for row in rows if row.cells["label"].endswith("_fault")}
+    answers = {}
+    for threshold in (0.98, 0.96, 0.94, 0.92, 0.9, 0.88, 0.85, 0.8):
+        with mock.patch.object(faults, "LINGERING", threshold):
+            result = clean(CleanerModel.load(), uploads)
+        alarms = {event.id: event.persistence for event in result.events}
+        pairs = defaultdict(list)
+        for verdict in result.verdicts:
+            if label := labels.get(verdict.source):
+                pairs[label["event"]].append((label["label"].removesuffix("_fault"), alarms[verdict.event]))
+        answers[threshold] = {event: Counter(both).most_common(1)[0][0] for event, both in pairs.items()}
+
+    def right_without(left_out, answer):
+        return sum(truth == given for event, (truth, given) in answer.items() if event != left_out)
+
+    held_out = Counter(max(answers.values(), key=partial(right_without, event))[event] for event in pairs)
+    report("persistence", "default", **{" as ".join(pair): count for pair, count in held_out.items()})
+
+
 def tree(folder, corpus):
     uploads = list(read_sources(find_sources([folder])))
     results = {method: run(uploads) for method, run in variants(CleanerModel.load(), corpus).items()}
@@ -218,6 +244,10 @@ def tree(folder, corpus):
 
 def main(data, parts):
     folder = data / "field-recordings"
+    if "persistence" in parts:
+        persistence(folder)
+    if parts == ["persistence"]:
+        return
     simulation = simulated_corpus(0, fitting.SIMULATED_FAULTS, 2)
     examples, _ = read_archive(folder, folder / "labels.csv", {}, 0)
     corpus = Corpus.joined([simulation, Corpus.of(measured_examples(list(examples.values()), 0))])
@@ -236,4 +266,4 @@ def main(data, parts):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:] or ["simulated", "unseen-junk", "field", "tree"])
+    main(Path(sys.argv[1]), sys.argv[2:] or ["simulated", "unseen-junk", "field", "persistence", "tree"])

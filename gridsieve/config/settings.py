@@ -94,6 +94,7 @@ class DashboardSettings(_HasSecrets, frozen=True):
     port: Annotated[int, msgspec.Meta(ge=0, le=65_535)] = 8470
     token: str | None = None
     corrections: str | None = None
+    quiet_minutes: Annotated[float, msgspec.Meta(gt=0, le=10_080)] = 30.0
 
 
 class AlertmanagerSettings(_HasSecrets, frozen=True):

@@ -53,9 +53,13 @@ class Topology:
         rows: dict[str, int] = {}
         for position, indicator in enumerate(indicators):
             self._add(indicator, lines[position] if lines else position + 1, rows)
-        self._spans = _subtree_spans(self._link(rows))
-        if len(self._spans) < len(self._indicators):
-            raise self._loop_error(rows)
+        reached = _from_the_heads(self._link(rows))
+        if len(reached) < len(self._indicators):
+            raise self._loop_error(rows, set(reached))
+        self._buses: dict[str, list[Indicator]] = {}
+        for device in reached:
+            indicator = self._indicators[device]
+            self._buses.setdefault(self.bus_key(indicator), []).append(indicator)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -95,18 +99,22 @@ class Topology:
         """A name for the indicator's bus that no bus of another substation has, such as "north/i"."""
         return _bus_key(indicator.substation, indicator.bus)
 
+    def bus_of(self, device: str) -> Sequence[Indicator]:
+        """Every indicator on a listed device's bus, each after its parent."""
+        return self._buses[self.bus_key(self._indicators[_key(device)])]
+
+    def path(self, name: str) -> list[str]:
+        """The device and those upstream of it, nearest first. Empty if it is not listed."""
+        path: list[str] = []
+        while indicator := self.find(name):
+            path.append(indicator.device)
+            name = indicator.parent or ""
+        return path
+
     def only_bus(self, substation: str) -> str | None:
         """The `bus_key` of a substation that has exactly one bus."""
         buses = self._bus_keys.get(_key(substation), {})
         return next(iter(buses.values())) if len(buses) == 1 else None
-
-    def on_one_path(self, a: str, b: str) -> bool:
-        """Whether the two are the same device, or one is upstream of the other."""
-        a, b = _key(a), _key(b)
-        if a not in self._spans or b not in self._spans:
-            return a == b
-        first, second = self._spans[a], self._spans[b]
-        return first.start in second or second.start in first
 
     def _add(self, indicator: Indicator, row: int, rows: dict[str, int]) -> None:
         device, substation, bus = _key(indicator.device), _key(indicator.substation), _key(indicator.bus)
@@ -152,9 +160,9 @@ class Topology:
                 self._indicators[device] = replace(indicator, parent=parent.device)
         return children
 
-    def _loop_error(self, rows: dict[str, int]) -> InputError:
+    def _loop_error(self, rows: dict[str, int], reached: set[str]) -> InputError:
         """Climb from a device that no feeder head reaches until the path meets itself."""
-        device = next(device for device in self._indicators if device not in self._spans)
+        device = next(device for device in self._indicators if device not in reached)
         climbed: dict[str, int] = {}
         while device not in climbed:
             climbed[device] = len(climbed)
@@ -174,17 +182,9 @@ def _bus_key(substation: str, bus: str) -> str:
     return f"{escaped}/{_key(bus)}"
 
 
-def _subtree_spans(children: dict[str | None, list[str]]) -> dict[str, range]:
-    """Number the devices depth first: a device's range is its own number and those downstream of it."""
-    spans: dict[str, range] = {}
-    pending = [(head, -1) for head in children.get(None, ())]
-    count = 0
-    while pending:
-        device, start = pending.pop()
-        if start >= 0:
-            spans[device] = range(start, count)
-        else:
-            pending.append((device, count))
-            pending.extend((child, -1) for child in children.get(device, ()))
-            count += 1
-    return spans
+def _from_the_heads(children: dict[str | None, list[str]]) -> list[str]:
+    """Every device that a feeder head reaches, each after its parent."""
+    reached = list(children.get(None, ()))
+    for device in reached:
+        reached += children.get(device, ())
+    return reached

@@ -15,6 +15,7 @@ _COLUMNS = {
     "kind": (),
     "phases": (),
     "persistence": (),
+    "section_after": (),
 }
 _SPELLINGS = {
     "故障": "fault",
@@ -35,6 +36,8 @@ class Truth:
     kind: str = ""
     phases: str = ""
     persistence: str = ""
+    section_after: str = ""
+    """The last indicator upstream of the fault."""
 
 
 def label_of(row: Row, path: Path) -> str:
@@ -59,7 +62,7 @@ def read_labels(path: Path, sources: list[str]) -> dict[str, Truth]:
         if len(matches) != 1:
             found = f"{len(matches)} recordings" if matches else "no recording"
             raise InputError(f"{path}, row {row.line}: {cells['file']!r} names {found}")
-        truth = Truth(label, *(cells[name] for name in ("subtype", "event", "kind", "phases", "persistence")))
+        truth = Truth(label, *(cells[name] for name in list(_COLUMNS)[2:]))
         if truths.setdefault(matches[0], truth) != truth:
             raise InputError(f"{path}, row {row.line}: {cells['file']!r} is labelled twice, differently")
     return truths

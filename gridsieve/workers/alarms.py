@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from gridsieve.models.waveform import faults
 from gridsieve.workers.linking import Fault
+from gridsieve.workers.locator import locate
 from gridsieve.workers.messages import SEVERITIES, Event, iso_time
 from gridsieve.workers.strikes import Heard, Strike, swap_outer
 
@@ -44,6 +45,7 @@ def summarise(fault: Fault, event_id: str, recordings: int) -> Event:
         devices=tuple(sorted(fault.devices)),
         recordings=recordings,
         strikes=strikes,
+        section=locate(members),
         escalated=severity > _severity(first.kind, first.persistence, 1),
     )
 

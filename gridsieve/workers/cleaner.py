@@ -108,14 +108,13 @@ class Cleaner:
         finding, time_us = features.finding, features.time_us
         if finding is None or finding.description is None or time_us is None:
             return None
-        path = []
-        indicator = self._topology.find(features.origin.device) if features.origin.bus else None
-        while indicator:
-            path.append(indicator.device)
-            indicator = self._topology.find(indicator.parent) if indicator.parent else None
+        path = self._topology.path(features.origin.device) if features.origin.bus else []
+        bus = self._topology.bus_of(path[0]) if path else ()
         clock_set = clocks.is_set(time_us)
         time_us = time_us if clock_set else features.received_us
-        return Heard(features, finding.standing, finding.description, frozenset(path), time_us, clock_set)
+        return Heard(
+            features, finding.standing, finding.description, frozenset(path), bus, time_us, clock_set
+        )
 
     def _resolve(self, episodes: list[list[Heard]], output: Output) -> None:
         copies: dict[Heard, list[Heard]] = {}

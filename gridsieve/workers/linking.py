@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from gridsieve.models.waveform import faults
+from gridsieve.workers.locator import agreement
 from gridsieve.workers.moments import namesakes
 from gridsieve.workers.strikes import Strike, Whereabouts, nested
 
@@ -10,6 +11,8 @@ _RECENT_STRIKES = 12
 _SAME_RESPONSE = 1.0
 """A factor of e, as the responses are logarithms."""
 _SAME_WITNESSES = 1 / 3
+_SAME_PLACE = 3.0
+"""The odds by which the locator must favour one place over two."""
 _BURNING_US = 60_000_000
 """An arc that is still burning triggers its indicators again within this time."""
 
@@ -99,10 +102,12 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
     shared = not strike.devices.isdisjoint(fault.devices)
     alone = len(fault.devices) == 1 and strike.devices == fault.devices
     stray = gap_us <= tolerance_us and 2 * len(strike.devices) < most
+    odds = agreement(strike.members, [heard for other in others for heard in other.members]) if related else 0
 
     evidence = (
         # The same devices point to it.
         related and not strike.whereabouts.beyond.isdisjoint(fault.whereabouts.beyond),
+        same_label and odds >= _SAME_PLACE,
         # It began before the recording did, so it is the fault that began earlier.
         burning and same_label,
         burning and (alone or (gap_us <= _BURNING_US and (witnessed or faults.EARTH in related))),
@@ -111,8 +116,9 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
         same_label and any(_same_responses(strike, other) for other in witnessed),
         same_label and alone,
         # An earth fault strains the other phases until they too break down.
-        related
+        (odds >= _SAME_PLACE if strike.on_known_bus else related)
         and strike.kind >= faults.TWO_PHASE_EARTH
+        and strike.persistence > faults.SUB_CYCLE
         and any(one.kind == faults.EARTH for one in witnessed),
         # Clock errors scatter the recordings of strikes that are only seconds apart.
         same_label and strike.on_known_bus and 2 * gap_us < tolerance_us and (stray or shared),

@@ -57,8 +57,11 @@ def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
     lone = len(smaller.members) == 1 < len(larger.members)
     at_once = gap_us <= _INSTANT_US
     if larger.whereabouts.contradicts(smaller.whereabouts):
-        # One waveform at one instant on one bus is one strike, so the lone device's direction is wrong.
-        return lone and at_once and larger.on_known_bus and larger.distance(smaller) <= ALIKE
+        # One waveform at one instant on one bus is one strike, so some device's direction is wrong.
+        same_label = (larger.kind, larger.phases) == (smaller.kind, smaller.phases)
+        alike = larger.distance(smaller) <= (AKIN if same_label else ALIKE)
+        two_places = larger.whereabouts.beyond and smaller.whereabouts.beyond and not lone
+        return at_once and larger.on_known_bus and not two_places and (alike or (lone and smaller.vague))
     if "suspect" in standings:
         # Several of its channels changed just as its neighbours heard something real.
         return lone and larger.standing != "suspect" and larger.on_known_bus and gap_us <= _SAME_CYCLES_US

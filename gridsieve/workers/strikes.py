@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from gridsieve.config.topology import Indicator
 from gridsieve.models.density import local_density, nearest_denser
 from gridsieve.models.waveform import faults
 from gridsieve.models.waveform.arrays import Floats
@@ -43,6 +44,8 @@ class Heard:
     seen: Description
     path: frozenset[str]
     """The device and those upstream of it. Empty if the topology does not list it."""
+    bus: Sequence[Indicator]
+    """Likewise, every device of its bus."""
     time_us: int
     clock_set: bool
     """If not, `time_us` is when it was received."""
@@ -123,15 +126,18 @@ class Strike:
         kinds: Counter[int] = Counter()
         labels: Counter[tuple[int, int]] = Counter()
         # Far from a short circuit the sag can be too slight to name it, so the devices on its path decide.
-        on_path = [heard for heard in members if heard.seen.direction > 0 and heard.seen.kind > faults.EARTH]
-        for heard in on_path or members:
-            weight = round(100 * heard.weight * (3 if heard.seen.direction > 0 else 1))
+        on_path = [heard for heard in members if heard.seen.direction > 0]
+        for heard in members:
+            decides = heard.seen.direction > 0 and heard.seen.kind > faults.EARTH and not heard.seen.flawed
+            weight = round(100 * heard.weight * (len(members) if decides else 3 if heard in on_path else 1))
             kinds[heard.seen.kind] += weight
             labels[heard.seen.kind, heard.phases] += weight
         self.kind = max(kinds, key=lambda kind: (kind != faults.UNKNOWN, kinds[kind], kind))
         self.phases = max((label for label in labels if label[0] == self.kind), key=labels.__getitem__)[1]
-        self.persistence = median_low(
-            heard.seen.persistence for heard in members if heard.seen.kind == self.kind
+        # Once the breaker opens, the rest of the bus recovers, and only the path shows that the line is dead.
+        self.persistence = max(
+            median_low([heard.seen.persistence for heard in some if heard.seen.kind == self.kind] or [0])
+            for some in (members, on_path)
         )
 
     def _standing(self) -> Standing:

@@ -56,33 +56,30 @@ def test_only_a_substation_with_one_bus_has_an_only_bus(load):
     assert [topology.only_bus(name) for name in (" SOUTH", "North", "West")] == ["south/i", None, None]
 
 
-def test_branches_share_a_path_with_their_head_but_not_each_other_even_after_pickling(load):
+def test_a_path_climbs_to_the_head_even_after_pickling(load):
     topology = pickle.loads(pickle.dumps(load(NETWORK)))
-    assert topology.on_one_path("left", "HEAD")
-    assert not topology.on_one_path("Left", "Right")
-    assert not topology.on_one_path("Left", "absent")
-
-
-def test_a_device_that_is_not_listed_is_on_one_path_with_itself():
-    assert Topology().on_one_path("F1", "f1 ")
+    assert [device.casefold() for device in topology.path("LEFT ")] == ["left", "head"]
+    assert topology.path("absent") == []
 
 
 @given(st.lists(st.integers(0, 99), min_size=1, max_size=20))
-def test_on_one_path_equals_walking_up_the_parents(choices):
+def test_a_bus_lists_each_device_after_those_on_its_path(choices):
     indicators, paths = [], {-1: set()}
     for device, choice in enumerate(choices):
         parent = choice % (device + 1) - 1
         paths[device] = paths[parent] | {device}
         indicators.append(Indicator(str(device), "S", "I", "L", str(parent) if parent >= 0 else None))
     topology = Topology(reversed(indicators))
-    for a in range(len(choices)):
-        for b in range(len(choices)):
-            assert topology.on_one_path(str(a), str(b)) == (a in paths[b] or b in paths[a])
+    listed = set()
+    for indicator in topology.bus_of("0"):
+        listed.add(int(indicator.device))
+        assert set(map(int, topology.path(indicator.device))) == paths[int(indicator.device)] <= listed
+    assert len(listed) == len(choices)
 
 
 def test_a_very_long_feeder_needs_no_recursion():
     topology = Topology(Indicator(str(n), "S", "I", "L", str(n - 1) if n else None) for n in range(5000))
-    assert pickle.loads(pickle.dumps(topology)).on_one_path("4999", "0")
+    assert len(pickle.loads(pickle.dumps(topology)).path("4999")) == 5000
 
 
 def test_a_repeated_row_is_harmless(load):

@@ -31,6 +31,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 UNKNOWN, SUPPLY_LOST, EARTH, PHASE_TO_PHASE, TWO_PHASE_EARTH, THREE_PHASE = range(len(KINDS))
 PERSISTENCES: tuple[Persistence, ...] = get_args(Persistence)
 SUB_CYCLE, MULTI_CYCLE, PERMANENT = range(len(PERSISTENCES))
+LINGERING = 0.9
+"""A neutral that keeps this share of its shift from cycle to cycle has not been seen to recover."""
 _PAIR_MASKS = np.array([0b011, 0b110, 0b101])
 _NETWORKS = np.array([[1, a, b] for a in (0, 0.4, 1, 2.5, 8, 100) for b in (0, 1.1)], np.float32)
 
@@ -61,6 +63,9 @@ def name_faults(changes: Changes) -> Faults:
 
     brief_kind, brief_pair = _brief_fault(changes)
     surge = middle(np.abs(opening[:, CURRENTS, 1]) - np.abs(opening[:, CURRENTS, 0]))
+    first_kind = np.where(
+        (first_kind == PHASE_TO_PHASE) & (brief_kind == THREE_PHASE), THREE_PHASE, first_kind
+    )
     plain = (first_kind > EARTH) & (first_size > 0.15) & ((kind != SUPPLY_LOST) | (surge > 0.5))
     brief_kind, brief_pair = np.where(plain, first_kind, brief_kind), np.where(plain, first_pair, brief_pair)
     brief = (kind == UNKNOWN) | ((kind <= EARTH) & (plain | (kind == EARTH) & (brief_kind > EARTH)))
@@ -182,7 +187,10 @@ def _brief_fault(changes: Changes) -> tuple[Ints, Ints]:
     three = np.where(changes.has_voltages[:, None, None], first[:, VOLTAGES], first[:, CURRENTS])
     between = rms(three - three[:, NEXT])
     earthed = rms(three.mean(axis=1)) > np.where(changes.has_voltages, 0.3, 0.15) * between.max(axis=1)
-    return np.where(earthed, EARTH, PHASE_TO_PHASE), between.argmax(axis=1)
+    # Between two phases, the third carries none of it: the change keeps to one axis.
+    lines = three - three.mean(axis=1, keepdims=True)
+    all_three = rms(lines).min(axis=1) > 0.3 * rms(lines).max(axis=1)
+    return np.select([earthed, all_three], [EARTH, THREE_PHASE], PHASE_TO_PHASE), between.argmax(axis=1)
 
 
 def _earthed_phase(changes: Changes) -> Ints:
@@ -219,5 +227,5 @@ def _persistence(size: Floats, onset: Ints) -> Ints:
     peak = size.max(axis=1, keepdims=True)
     driven = (size > np.maximum(0.4 * peak, 0.04)) & (size > 0.96 * np.roll(size, 1, axis=1))
     last = (driven * cycles).max(axis=1)
-    still = (last >= cycles[-1] - 2) | (size[:, -1] > np.maximum(0.1, 0.93 * size[:, -3]))
+    still = (last >= cycles[-1] - 2) | (size[:, -1] > np.maximum(0.1, LINGERING**2 * size[:, -3]))
     return np.select([still, last > onset // CYCLE + 1], [PERMANENT, MULTI_CYCLE], SUB_CYCLE)

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from gridsieve.models.waveform import faults, likeness, physics
+from gridsieve.models.waveform import direction, faults, likeness, physics
 from gridsieve.models.waveform.arrays import Flags, Floats, Ints
 from gridsieve.models.waveform.atlas import DISTURBANCE, FAULT, FLAWED, JUNK, Placement
 from gridsieve.models.waveform.canonical import canonical_form
@@ -61,6 +61,8 @@ class Description(msgspec.Struct, frozen=True, array_like=True):
     """float16 values; empty for a device with no voltages."""
     like_switching: bool = False
     """Far nearer to known switching than to any known fault."""
+    lean: float = 0.0
+    """The log of the odds that the fault lies beyond the device. `direction` is its sign, if that is sure."""
 
 
 class Finding(msgspec.Struct, frozen=True, array_like=True):
@@ -187,13 +189,11 @@ def _describe(
     if not len(changes):
         return
     named = faults.name_faults(changes)
-    direction = likeness.directions(changes, named.kind == faults.EARTH)
-    direction[flawed | named.underway | (named.kind <= faults.SUPPLY_LOST)] = 0
-    # With earth in a short circuit, a device on its path can seem to be off it.
-    direction[(direction < 0) & (named.kind == faults.TWO_PHASE_EARTH)] = 0
+    leans = direction.leans(changes, named) * np.where(flawed, 0.5, 1)
+    sides = np.sign(leans).astype(int) * (np.abs(leans) >= direction.SURE) * ~named.underway
     mirrored, responses = likeness.mirrored(changes), likeness.responses(changes).round(2).tolist()
     signatures = likeness.signatures(changes).astype(np.float16)
-    columns = (named.kind, named.phases, named.persistence, named.underway, flawed, mirrored, direction)
+    columns = (named.kind, named.phases, named.persistence, named.underway, flawed, mirrored, sides)
     has_voltages = changes.has_voltages
     rows = zip(*(column.tolist() for column in columns), strict=True)
     for at, (kind, phases, persistence, underway, flaw, swapped, side) in enumerate(rows):
@@ -210,4 +210,5 @@ def _describe(
             tuple(responses[at]),
             signature,
             bool(like_switching[at]),
+            round(float(leans[at]), 2),
         )

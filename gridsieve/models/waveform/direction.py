@@ -1,0 +1,80 @@
+"""Which side of a device a fault lies on, as the log of the odds that it lies beyond.
+
+The change in voltage and current has the fault as its only source. So between the bus and the fault,
+the source feeds the fault and the change's own energy flows back towards the bus; everywhere else it
+flows outwards. Every clue lies between -1 and 1 and fades into the noise, whatever the sensors' units.
+"""
+
+import numpy as np
+
+from gridsieve.models.waveform.arrays import CURRENTS, TINY, VOLTAGES, Floats, rms
+from gridsieve.models.waveform.changes import LEAD, Changes
+from gridsieve.models.waveform.faults import EARTH, Faults
+from gridsieve.models.waveform.frames import CYCLE
+
+SURE = 3.5
+"""The lean at which a device's word is taken by itself."""
+_START = LEAD - 4
+_QUARTER = LEAD - _START + CYCLE // 4
+_WEIGHTS = np.array(
+    # Logistic fits to simulated faults, rounded.
+    # inward, alone, together, fed, returned, large, and a constant
+    [
+        [1.5, 0, 0, 3.5, 1.5, 7, -3.3],  # a short circuit
+        [0, 3.5, 7, 1.5, 0, 0, -5],  # an earth fault, with no telling which way the device faces
+        [3, 3, 1.2, 0, 0, 4, -2],  # an earth fault that was already burning
+        [4.5, 3, 1.7, 3, 0, 2, -3.5],  # any other earth fault
+    ],
+    np.float32,
+)
+_OVERCURRENT = 0.85
+
+
+def leans(changes: Changes, named: Faults) -> Floats:
+    first = changes.phasors[..., 0]
+    loaded = np.abs((first[:, VOLTAGES] * first[:, CURRENTS].conj()).real.sum(axis=1)) > 1.2
+    case = np.select([named.kind > EARTH, ~loaded, named.underway], [0, 1, 2], 3)
+    clues = _clues(changes, named)
+    lean = np.einsum("nc,nc->n", clues, _WEIGHTS[case])
+    # Many times the load can only come from the source, whichever way the device seems to face.
+    lean = np.where((case == 0) & (clues[:, -2] > _OVERCURRENT), np.maximum(lean, SURE), lean)
+    return np.where((named.kind >= EARTH) & changes.has_currents & changes.live_at_start, lean, 0)
+
+
+def _clues(changes: Changes, named: Faults) -> Floats:
+    polarity = changes.polarity[:, None, None]
+    residual = changes.residual[..., _START : LEAD + CYCLE]
+    voltages, currents = residual[:, VOLTAGES], residual[:, CURRENTS] * polarity
+    neutral, earth_current = voltages.mean(axis=1), currents.mean(axis=1)
+    between = currents - earth_current[:, None]
+    noise = changes.noise[:, CURRENTS].mean(axis=1) + 0.005
+
+    # Charge, not current: the lines ring at first, faster than most devices sample, but that moves none.
+    own = between[np.arange(len(changes)), np.log2(np.maximum(named.phases, 1)).astype(int)]
+    own_charge, earth_charge = (np.cumsum(one[:, :_QUARTER], axis=-1) for one in (own, earth_current))
+    own_size, earth_size = rms(own_charge), rms(earth_charge)
+    inward = -_cosine(neutral[:, :_QUARTER], earth_charge) * earth_size / (earth_size + 2 * noise)
+    alone = own_size / (own_size + earth_size + 8 * noise)
+
+    # With no voltages, the load current tells the point on the wave.
+    before = changes.before
+    healthy = np.where(
+        changes.has_voltages[:, None, None], before[:, VOLTAGES], before[:, CURRENTS] * polarity
+    )
+    healthy = np.tile(healthy - healthy.mean(axis=-1, keepdims=True), 2)[..., _START : LEAD + CYCLE]
+    size = rms(between.reshape(len(changes), -1))
+    heard = size / (size + noise)
+    fed = _steadiness((healthy * between).sum(axis=1)) * heard
+    returned = -_steadiness((voltages * between).sum(axis=1)) * heard
+    together = _cosine(own, earth_current) * heard
+    return np.column_stack([inward, alone, together, fed, returned, size / (size + 1), np.ones_like(size)])
+
+
+def _cosine(one: Floats, other: Floats) -> Floats:
+    return np.asarray((one * other).mean(axis=-1) / (rms(one) * rms(other) + TINY))
+
+
+def _steadiness(power: Floats) -> Floats:
+    """1 if the energy delivered so far is positive throughout, and -1 if it is negative throughout."""
+    energy = np.cumsum(power, axis=-1)
+    return np.asarray(energy.mean(axis=-1) / (np.abs(energy).mean(axis=-1) + TINY))

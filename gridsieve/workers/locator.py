@@ -1,0 +1,113 @@
+"""Finds the stretch of line that holds a fault, from the side on which each device saw it.
+
+Every section of the bus is a candidate, and is as likely as the devices upstream of it lean towards it.
+So a silent device widens the answer, and one that is wrong is outvoted by its neighbours on the path.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from gridsieve.config.topology import Indicator
+from gridsieve.models.waveform import faults
+from gridsieve.workers.messages import Section
+from gridsieve.workers.strikes import Heard
+
+_LOUDEST = 5.0
+"""However often and clearly a device speaks, it may be wired wrongly."""
+_SILENT = -0.7
+"""A device on the path nearly always triggers, but its upload may be lost or late."""
+_ON_THE_BUS = 0.3
+"""Against 1 for each section: the busbar itself, and feeders that have no indicators."""
+_TO_NAME = 0.65
+_TO_NARROW = 0.05
+"""The most that one step of narrowing may risk."""
+_VOTE = 1.0
+
+
+def locate(heard: Sequence[Heard]) -> Section | None:
+    """None if no feeder can be named."""
+    if not (bus := _bus(heard)):
+        return None
+    votes = _votes(heard)
+    on_path = tuple(sorted(device for device, lean in votes.items() if lean > _VOTE))
+    dead = {one.device for one in heard if one.bus and one.seen.kind == faults.SUPPLY_LOST}
+    if dead and not on_path:
+        return _outage(dead, votes.keys() - dead, bus)
+
+    beyond = _chances(votes, bus)
+    below: dict[str | None, list[Indicator]] = defaultdict(list)
+    for indicator in reversed(bus):
+        beyond[indicator.parent] += beyond[indicator.device]
+        below[indicator.parent].append(indicator)
+    after, needed = None, _TO_NAME
+    while likely := [one for one in below[after and after.device] if beyond[one.device] >= needed]:
+        after = likely[0]
+        needed = max(_TO_NAME, (1 - _TO_NARROW) * beyond[after.device])
+    if after is None:
+        return None
+
+    before, pending = [], list(below[after.device])
+    for indicator in pending:
+        if beyond[indicator.device] <= _TO_NARROW * beyond[after.device]:
+            before.append(indicator.device)
+        else:
+            pending += below[indicator.device]
+    return Section(
+        after=after.device,
+        before=tuple(sorted(before)),
+        feeder=after.feeder,
+        confidence=round(min(0.99, beyond[after.device] - sum(beyond[device] for device in before)), 2),
+        on_path=on_path,
+        off_path=tuple(sorted(device for device, lean in votes.items() if lean < -_VOTE)),
+    )
+
+
+def agreement(these: Sequence[Heard], those: Sequence[Heard]) -> float:
+    """How many times likelier the two sets of recordings are if their faults are in one place.
+
+    1 if they tell nothing, as without a topology.
+    """
+    if not (bus := _bus(these)) or not _bus(those):
+        return 1
+    ours, theirs = _chances(_votes(these), bus), _chances(_votes(those), bus)
+    return len(bus) * sum(ours[place] * theirs[place] for place in ours)
+
+
+def _bus(heard: Iterable[Heard]) -> Sequence[Indicator]:
+    return next((one.bus for one in heard if one.bus), ())
+
+
+def _votes(heard: Iterable[Heard]) -> dict[str, float]:
+    leans: dict[str, float] = defaultdict(float)
+    for one in heard:
+        if one.bus:
+            leans[one.device] += one.seen.lean
+    return {device: max(-_LOUDEST, min(_LOUDEST, lean)) for device, lean in leans.items()}
+
+
+def _chances(votes: dict[str, float], bus: Sequence[Indicator]) -> dict[str | None, float]:
+    """For each device, the probability that it is the last one before the fault. None is the bus."""
+    score: dict[str | None, float] = {None: 0}
+    for indicator in bus:
+        score[indicator.device] = score[indicator.parent] + votes.get(indicator.device, _SILENT)
+    top = max(score.values())
+    weights = {place: math.exp(value - top) for place, value in score.items()}
+    weights[None] *= _ON_THE_BUS
+    total = sum(weights.values())
+    return {place: weight / total for place, weight in weights.items()}
+
+
+def _outage(dead: set[str], alive: set[str], bus: Sequence[Indicator]) -> Section | None:
+    """All that may have lost its supply: everything below the last device that is known to have kept it."""
+    top: dict[str, Indicator] = {}
+    for indicator in bus:
+        above = indicator.parent
+        top[indicator.device] = indicator if above is None or above in alive else top[above]
+    tops = {top[device] for device in dead}
+    if len(tops) > 1:
+        return None
+    after = tops.pop()
+    # With no word from a live device, the whole bus may be dead.
+    confidence = 0.95 if alive or len(dead) > 1 else _TO_NAME
+    return Section(after.device, (), after.feeder, confidence, tuple(sorted(dead)), tuple(sorted(alive)))

@@ -1,0 +1,97 @@
+import random
+
+import pytest
+
+from gridsieve.config.settings import CleanerSettings
+from gridsieve.config.topology import Indicator, Topology
+from gridsieve.workers.cleaner import Cleaner
+from gridsieve.workers.encoder import Encoder
+from tests.scenes import MODEL, Scene, clean, upload
+
+# a1 - a2 - a3 - a4, with a branch a2 - a5, and two more feeders.
+PARENTS = {"a1": None, "a2": "a1", "a3": "a2", "a4": "a3", "a5": "a2", "b1": None, "b2": "b1", "c1": None}
+TREE = Topology(Indicator(device, "north", "I", device[0], parent) for device, parent in PARENTS.items())
+
+
+def fault(after, kind="earth", silent=(), at_s=0, backwards=(), lying=(), **shape):
+    uploads = []
+    for seed, device in enumerate(PARENTS):
+        beyond = (device in TREE.path(after)) != (device in lying)
+        scene = getattr(Scene(seed), kind)(beyond=beyond, **shape)
+        scene.amps *= -1 if device in backwards else 1
+        if device not in silent:
+            uploads.append(upload(scene, device, at_s))
+    return uploads
+
+
+def section(uploads):
+    [event] = clean(uploads, TREE).events
+    return event.section
+
+
+@pytest.mark.parametrize("kind", ["earth", "short"])
+@pytest.mark.parametrize("after", PARENTS)
+def test_the_section_runs_from_the_last_device_on_the_path_to_the_next_ones(after, kind):
+    found = section(fault(after, kind))
+    following = tuple(device for device, parent in PARENTS.items() if parent == after)
+    assert (found.after, found.before, found.feeder) == (after, following, after[0])
+    assert set(found.on_path) == set(TREE.path(after)) == PARENTS.keys() - set(found.off_path)
+    assert found.confidence > 0.9
+
+
+@pytest.mark.parametrize("after", ["a2", "a3"])
+def test_a_silent_device_widens_the_section(after):
+    found = section(fault(after, silent={"a3"}))
+    assert (found.after, found.before) == ("a2", ("a4", "a5"))
+
+
+@pytest.mark.parametrize("kind", ["earth", "short"])
+@pytest.mark.parametrize("device", ["a2", "a3", "b1"])
+def test_a_device_that_is_mounted_backwards_changes_nothing(device, kind):
+    assert section(fault("a2", kind, backwards={device})) == section(fault("a2", kind))
+
+
+@pytest.mark.parametrize("liar", ["a1", "a2", "b2", "c1"])
+def test_one_wrong_vote_gives_one_alarm_and_no_wrong_section(liar):
+    found = section(fault("a4", lying={liar}))
+    assert found.after in TREE.path("a4")
+    assert set(found.before).isdisjoint(TREE.path("a4"))
+
+
+def test_no_feeder_is_named_on_the_word_of_one_device_off_the_path():
+    assert section(fault("a2", silent=PARENTS.keys() - {"b1"})) is None
+
+
+def test_the_only_feeder_that_has_not_denied_the_fault_is_named_with_less_confidence():
+    found = section(fault("a2", silent={"a1", "a2", "a3", "a4", "a5"}))
+    assert (found.after, found.before, found.on_path) == ("a1", (), ())
+    assert found.confidence < 0.9
+
+
+def test_a_device_that_the_topology_lacks_gets_its_alarm_with_no_section():
+    assert section([upload(Scene().earth(beyond=True), "stranger")]) is None
+
+
+def test_a_late_upload_narrows_the_section():
+    cleaner, encoder = Cleaner(CleanerSettings(), TREE), Encoder(MODEL, TREE, {})
+    [first] = cleaner.step(encoder.step(fault("a3", silent={"a3"}))).events
+    [later] = cleaner.step(encoder.step(fault("a3"))).events
+    assert (first.id, first.section.after, later.section.after) == (later.id, "a2", "a3")
+
+
+def test_whichever_devices_are_silent_the_section_is_never_wrong():
+    rng = random.Random(5)
+    for _ in range(30):
+        after = rng.choice(list(PARENTS))
+        silent = set(rng.sample(sorted(PARENTS.keys() - {after}), 4))
+        found = section(fault(after, rng.choice(["earth", "short"]), silent))
+        assert found.after in TREE.path(after)
+        assert set(found.before).isdisjoint(TREE.path(after))
+
+
+def test_a_short_circuit_is_not_taken_for_an_unlocated_earth_fault_growing_worse():
+    earthed = fault("b2", silent={"a1", "a2", "b1", "b2", "c1"})
+    scenes = {device: Scene().short(0, device == "a1").earth(0, depth=0.4) for device in PARENTS}
+    shorted = [upload(scene, device, 12) for device, scene in scenes.items()]
+    kinds = [event.kind for event in clean(earthed + shorted, TREE).events]
+    assert kinds == ["phase_to_ground", "two_phase_to_ground"]
