@@ -3,6 +3,7 @@
 Counts are by amplitude (rows, lowest first) and phase (columns, one whole cycle).
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,33 +15,44 @@ HARMONICS = np.exp(-2j * np.pi * np.outer(np.arange(COLUMNS) + 0.5, np.arange(1,
 """A curve over phase, times this, gives its first six harmonics."""
 
 _QUIET_COLUMNS = COLUMNS // 5
-_NOISE_SHARE = 0.3
+_NOISE_SHARE = 0.6
 _TOP_QUANTILE = 0.98
-_LEAST_LOCKING, _LEAST_EVIDENCE, _LEAST_SHARE = 0.1, 24, 1e-4
+_LEAST_LOCKING, _LEAST_SHARE = 0.03, 2e-4
+_SPREAD_QUANTILES = (0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 
 
 class Canonical(NamedTuple):
     shape: Floats
     """The pulses above the floor, ROWS by COLUMNS, summing to 1 if there are any."""
-    active: bool
-    """They are locked to the phase of the voltage, as discharges are and noise is not."""
+    evidence: float
+    """That they are locked to the voltage's phase, as discharges are. Noise scores about 6."""
+    share: float
+    """The part of all pulses that lies above the floor."""
+    spread: Floats
+    """How far the amplitudes reach, floor included. It is all there is to a pattern that is not locked."""
 
 
 def canonical(counts: Floats) -> Canonical:
-    counts = rebin(_in_pulses(counts).T, COLUMNS).T
+    counts = rebin(in_pulses(counts).T, COLUMNS).T
     above = counts[noise_floor(counts) :]
     pulses = above.sum()
+    spread = np.log(np.diff(quantiles(counts.sum(axis=1), _SPREAD_QUANTILES)) + 0.1)
+    spread -= spread[:2].mean()
     if pulses <= 0:
-        return Canonical(np.zeros((ROWS, COLUMNS)), False)
-    reached = np.concatenate([[0], above.sum(axis=1).cumsum()]) / pulses
-    top = float(np.interp(_TOP_QUANTILE, reached, np.arange(len(reached))))
+        return Canonical(np.zeros((ROWS, COLUMNS)), 0.0, 0.0, spread)
+    top = quantiles(above.sum(axis=1), (_TOP_QUANTILE,))[0]
+    share = pulses / counts.sum()
+    # Rayleigh's test, on six harmonics. In millions of pulses it would find the slightest ripple.
     locking = (np.abs(above.sum(axis=0) @ HARMONICS / pulses) ** 2).sum()
-    active = (
-        locking > _LEAST_LOCKING
-        and pulses * locking > _LEAST_EVIDENCE
-        and pulses > _LEAST_SHARE * counts.sum()
-    )
-    return Canonical(_aligned(rebin(above, ROWS, top) / pulses), bool(active))
+    evidence = pulses * locking if locking > _LEAST_LOCKING and share > _LEAST_SHARE else 0.0
+    return Canonical(_aligned(rebin(above, ROWS, top) / pulses), float(evidence), float(share), spread)
+
+
+def quantiles(by_row: Floats, shares: Sequence[float]) -> Floats:
+    """The heights, in rows, under which those shares of the pulses lie."""
+    reached = np.concatenate([[0], by_row.cumsum()])
+    result: Floats = np.interp(np.multiply(shares, reached[-1]), reached, np.arange(len(reached)))
+    return result
 
 
 def noise_floor(counts: Floats) -> int:
@@ -77,12 +89,12 @@ def picture(counts: Floats) -> list[list[int]]:
     """The pattern as it was measured, ROWS by COLUMNS, with counts on a logarithmic scale from 0 to 255."""
     used = np.flatnonzero(counts.any(axis=1))
     top = used[-1] + 1 if len(used) else len(counts)
-    levels = np.log1p(rebin(rebin(_in_pulses(counts[:top]), ROWS).T, COLUMNS).T)
+    levels = np.log1p(rebin(rebin(in_pulses(counts[:top]), ROWS).T, COLUMNS).T)
     result: list[list[int]] = np.rint(255 * levels / (levels.max() + TINY)).astype(int).tolist()
     return result
 
 
-def _in_pulses(counts: Floats) -> Floats:
+def in_pulses(counts: Floats) -> Floats:
     """Rates and shares become counts: the least that a cell holds is taken for one pulse."""
     counts = np.asarray(counts, dtype=float)
     return counts / counts[counts > 0].min() if counts.any() else counts

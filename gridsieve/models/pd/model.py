@@ -2,22 +2,35 @@
 
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gridsieve.errors import InputError
-from gridsieve.models.pd.canonical import canonical, picture
-from gridsieve.models.pd.statistics import outline
+from gridsieve.models.pd.canonical import Canonical, canonical, picture
+from gridsieve.models.pd.methods import EXPERTS, UNLOCKED, Method
 from gridsieve.models.waveform.arrays import Floats
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parents[1] / "trained" / "pd"
 ARRAYS, CARD = "pd.npz", "pd-card.json"
 UNKNOWN = "unknown"
+
+LEAST_EVIDENCE = 24.0
+"""Noise that is even over phase passes this less than once in 10,000 patterns."""
+_FAINT_SHARE = 0.05
+_NO_CLASS_SCORE = 10.0
+
+
+class Finding(NamedTuple):
+    nearest: str | None
+    score: float
+    """Higher is stranger. Above 1, the pattern is like no trained class."""
+    activity: str
+    """`locked` to the voltage's phase, `faint` or `none`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,39 +45,129 @@ class PdVerdict:
     """32 rows of amplitude, lowest first, by 64 columns of phase, from 0 to 255."""
 
 
+def activity(form: Canonical, faintest: float) -> str:
+    """A few locked pulses over much noise are `faint`: there is something, but too little to name."""
+    if form.evidence < LEAST_EVIDENCE:
+        return "none"
+    return "faint" if form.evidence < faintest and form.share < _FAINT_SHARE else "locked"
+
+
 @dataclass(frozen=True, slots=True)
 class PdModel:
-    arrays: dict[str, Floats]
+    methods: Mapping[str, Method]
+    """The first is the default. UNLOCKED is for patterns with no locked pulses, if any class is like that."""
+    harmless: Sequence[str]
+    """The classes that need no attention."""
+    faintest: float
+    """The least evidence on which a type is named."""
+    simulated: bool
     card: dict[str, Any]
+    """What it was trained on, with which seed, and how it scored."""
 
     @classmethod
     def load(cls, folder: Path | None = None) -> Self:
         """The model in `folder`, or the shipped one."""
         folder = folder or DEFAULT_MODEL
         try:
-            with np.load(folder / ARRAYS, allow_pickle=False) as stored:
-                return cls(dict(stored), json.loads((folder / CARD).read_bytes()))
-        except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
+            card = json.loads((folder / CARD).read_bytes())
+            version = card.pop("format_version")
+            if version == FORMAT_VERSION:
+                with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
+                    methods = {
+                        name: _method(name, about, arrays) for name, about in card.pop("methods").items()
+                    }
+                return cls(methods, card.pop("harmless"), card.pop("faintest"), card.pop("simulated"), card)
+        except (
+            OSError,
+            EOFError,
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            zipfile.BadZipFile,
+        ) as error:
             raise InputError(f"{folder} does not hold a PD model: {error}") from error
+        raise InputError(f"{folder} has PD model format {version}; this gridsieve reads {FORMAT_VERSION}")
 
     def save(self, folder: Path) -> None:
+        """Other models in the folder stay. The card goes last: without it the folder does not load."""
         folder.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(folder / ARRAYS, allow_pickle=False, **self.arrays)
-        (folder / CARD).write_text(
-            json.dumps({"format_version": FORMAT_VERSION} | self.card), encoding="utf-8"
-        )
+        (folder / CARD).unlink(missing_ok=True)
+        arrays: dict[str, Any] = {
+            f"{name}.{place}.{field}": array
+            for name, method in self.methods.items()
+            for place, expert in enumerate(method.experts.values())
+            for field, array in expert._asdict().items()
+        }
+        np.savez_compressed(folder / ARRAYS, **arrays)
+        methods = {
+            name: {
+                "classes": [*m.experts],
+                "limit": m.limit,
+                "largest_training_error": m.largest_training_error,
+            }
+            for name, m in self.methods.items()
+        }
+        settings = {"simulated": self.simulated, "harmless": self.harmless, "faintest": self.faintest}
+        card = {"format_version": FORMAT_VERSION} | self.card | settings | {"methods": methods}
+        (folder / CARD).write_text(json.dumps(card, indent=2) + "\n", encoding="utf-8")
 
-    def diagnose(self, patterns: Sequence[Floats]) -> list[PdVerdict]:
-        """A verdict for each matrix of counts, by amplitude (lowest first) and phase."""
-        return [self._verdict(counts) for counts in patterns]
+    def diagnose(self, patterns: Sequence[Floats], method: str | None = None) -> list[PdVerdict]:
+        """A verdict for each matrix of counts, by amplitude (lowest first) and phase, whatever its batch."""
+        findings = self.examine(patterns, method)
+        return [
+            self.verdict(found, picture(counts)) for found, counts in zip(findings, patterns, strict=True)
+        ]
 
-    def _verdict(self, counts: Floats) -> PdVerdict:
-        form = canonical(counts)
-        offsets = outline(form.shape[None]) - self.arrays["means"]
-        scores = np.linalg.norm(np.einsum("kf,kfg->kg", offsets, self.arrays["whiten"]), axis=1)
-        label = self.card["classes"][scores.argmin()] if form.active and scores.min() <= 1 else UNKNOWN
-        said = f"Discharge of type {label}" if form.active else "No discharge"
-        summary = f"{said}, by a model trained on simulated patterns."
-        return PdVerdict(
-            label, float(scores.min()), form.active and label != "corona", summary, picture(counts)
-        )
+    def method(self, name: str | None = None) -> Method:
+        offered = [held for held in self.methods if held != UNLOCKED]
+        if name and name not in offered:
+            raise InputError(f"this PD model has no method {name}; train one with `train pd --method {name}`")
+        return self.methods[name or offered[0]]
+
+    def examine(self, patterns: Iterable[Floats], method: str | None = None) -> list[Finding]:
+        forms = [canonical(counts) for counts in patterns]
+        nearest = self.method(method).nearest(forms) if forms else []
+        return [self._finding(form, *found) for form, found in zip(forms, nearest, strict=True)]
+
+    def _finding(self, form: Canonical, nearest: str, score: float) -> Finding:
+        seen = activity(form, self.faintest)
+        if seen == "locked":
+            return Finding(nearest, score, seen)
+        if unlocked := self.methods.get(UNLOCKED):
+            [(nearest, score)] = unlocked.nearest([form])
+            if nearest not in self.harmless and score <= 1:
+                return Finding(nearest, score, seen)
+            if quiet := [name for name in (nearest, *unlocked.experts) if name in self.harmless]:
+                return Finding(quiet[0], 0.0, seen)
+        return Finding(None, _NO_CLASS_SCORE, seen)
+
+    def batch_limit(self, findings: Iterable[Finding], method: str | None = None) -> float:
+        """The limit that Otsu's method puts on this batch, for `verdict`."""
+        scores = [finding.score for finding in findings if finding.activity == "locked"]
+        return self.method(method).batch_limit(np.array(scores))
+
+    def verdict(self, finding: Finding, pattern: list[list[int]], limit: float = 1.0) -> PdVerdict:
+        """Discharge of an unknown type is dangerous: nothing says that it is not."""
+        locked = finding.activity == "locked"
+        named = finding.nearest if not locked or finding.score <= limit else None
+        dangerous = named not in self.harmless if named else locked
+        if named and (locked or dangerous):
+            said = f"The pattern matches {named}" + (", which needs attention" if dangerous else "")
+        elif locked:
+            said = f"Discharge of an unknown type, nearest to {finding.nearest}, needs attention"
+        elif finding.activity == "faint":
+            said = "A few pulses follow the voltage's phase, too few to name a discharge"
+        else:
+            said = "No discharge that follows the voltage's phase stands out of the noise"
+        caveat = " (the model was trained on simulated patterns)" if self.simulated else ""
+        return PdVerdict(named or UNKNOWN, finding.score, dangerous, f"{said}{caveat}.", pattern)
+
+
+def _method(name: str, about: dict[str, Any], arrays: Mapping[str, Floats]) -> Method:
+    kind = EXPERTS[name]
+    experts = {
+        label: kind(*(arrays[f"{name}.{place}.{field}"] for field in kind._fields))
+        for place, label in enumerate(about["classes"])
+    }
+    return Method(name, experts, about["limit"], about["largest_training_error"])

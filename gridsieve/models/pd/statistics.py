@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from gridsieve.models.pd.canonical import COLUMNS, HARMONICS, ROWS, smoothed
+from gridsieve.models.pd.canonical import COLUMNS, HARMONICS, ROWS, quantiles, smoothed
 from gridsieve.models.waveform.arrays import TINY, Floats
 
 _AMPLITUDES = (np.arange(ROWS) + 0.5) / ROWS
 _HALF = COLUMNS // 2
+_BAND_RANKS = np.array([1, 3, 5]) / 6
+_SIZE_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 _FAINT = 1e-4  # A column with a smaller share of the pulses is empty.
 
 
@@ -50,16 +52,17 @@ def _correlation(a: Floats, b: Floats) -> Floats:
 
 
 def outline(shapes: Floats) -> Floats:
-    """Numbers that change smoothly with the pattern, even where a half cycle holds only a few pulses."""
-    count = shapes.sum(axis=1)
-    charge = _AMPLITUDES @ shapes
-    large = _AMPLITUDES**3 @ shapes
-    curves = np.stack(
-        [curve / (curve.sum(axis=1, keepdims=True) + TINY) for curve in (count, charge, large)], 1
-    )
-    harmonics = np.abs(curves @ HARMONICS[:, :4]).reshape(len(shapes), 12)
-    ranked = np.sort(smoothed(curves, 2), axis=2)[..., ::-1].cumsum(axis=2)
-    crowding = ranked[..., [COLUMNS // 8, COLUMNS // 4, COLUMNS // 2]].reshape(len(shapes), 9)
-    reached = shapes.sum(axis=2).cumsum(axis=1)
-    sizes = reached[:, [ROWS // 8, ROWS // 4, ROWS // 2, 3 * ROWS // 4]]
-    return np.hstack([harmonics, crowding, sizes])
+    """26 numbers that need no half cycles, and so change smoothly however few pulses one of them holds.
+
+    For the small, the middling and the large pulses: four harmonics of their count by phase, and the
+    share of them in the busiest eighth, quarter and half of the cycle. Then five quantiles of amplitude.
+    """
+    by_row = shapes.sum(axis=2)
+    ranks = by_row.cumsum(axis=1) - by_row / 2
+    bands = np.exp(-(((ranks[:, None] - _BAND_RANKS[:, None]) / 0.2) ** 2)) @ shapes
+    bands /= bands.sum(axis=2, keepdims=True) + TINY
+    harmonics = np.abs(bands @ HARMONICS[:, :4])
+    busiest = np.sort(smoothed(bands, 4), axis=2)[..., ::-1].cumsum(axis=2)
+    crowding = busiest[..., [COLUMNS // 8, COLUMNS // 4, COLUMNS // 2]]
+    sizes = np.array([quantiles(row, _SIZE_QUANTILES) for row in by_row]).reshape(-1, 5) / ROWS
+    return np.hstack([harmonics.reshape(-1, 12), crowding.reshape(-1, 9), np.log(sizes + 0.02)])

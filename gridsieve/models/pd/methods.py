@@ -1,0 +1,103 @@
+"""The two ways to tell types apart. Each has an expert for every class, which says how far a pattern is
+from it. The nearest class wins, unless it too is further than a limit that was fixed in training.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gridsieve.models.pd.canonical import Canonical
+from gridsieve.models.pd.statistics import outline, statistics
+from gridsieve.models.waveform.arrays import Floats
+
+NEIGHBOURS, L2_VAE, UNLOCKED = "neighbours", "l2-vae", "unlocked"
+
+_NEAREST = 3
+_SHRINKAGE, _LEAST_VARIANCE = 0.2, 1e-5
+
+
+class Neighbours(NamedTuple):
+    """The mean distance to a class's three nearest examples, in units of that class's own covariance."""
+
+    whiten: Floats
+    examples: Floats
+
+    @classmethod
+    def fit(cls, features: Floats) -> Self:
+        covariance = np.cov(features.T)
+        diagonal = np.diag(_SHRINKAGE * np.diag(covariance) + _LEAST_VARIANCE)
+        whiten = np.linalg.cholesky(np.linalg.inv((1 - _SHRINKAGE) * covariance + diagonal))
+        return cls(whiten, features.astype(np.float32))
+
+    def errors(self, features: Floats) -> Floats:
+        points, examples = features @ self.whiten, self.examples @ self.whiten
+        squares = (examples**2).sum(axis=1) - 2 * points @ examples.T
+        count = min(_NEAREST, len(examples))
+        nearest = np.partition(squares, count - 1, axis=1)[:, :count] + (points**2).sum(axis=1)[:, None]
+        result: Floats = np.sqrt(np.maximum(nearest, 0)).mean(axis=1)
+        return result
+
+
+class Autoencoder(NamedTuple):
+    """The root mean square error of a class's VAE (Deng, Zhu, Liu and Zhai), decoded from the code's mean."""
+
+    centre: Floats
+    scale: Floats
+    encode: Floats
+    """This and the next three are affine layers, with the bias as their last row."""
+    to_code: Floats
+    decode: Floats
+    to_output: Floats
+
+    def errors(self, features: Floats) -> Floats:
+        inputs = (features - self.centre) / self.scale
+        code = _affine(np.tanh(_affine(inputs, self.encode)), self.to_code)
+        outputs = _affine(np.tanh(_affine(code, self.decode)), self.to_output)
+        result: Floats = np.sqrt(((outputs - inputs) ** 2).mean(axis=1))
+        return result
+
+
+def _affine(inputs: Floats, layer: Floats) -> Floats:
+    result: Floats = inputs @ layer[:-1] + layer[-1]
+    return result
+
+
+Expert = Neighbours | Autoencoder
+EXPERTS: dict[str, type[Expert]] = {NEIGHBOURS: Neighbours, L2_VAE: Autoencoder, UNLOCKED: Neighbours}
+FEATURES: dict[str, Callable[[Sequence[Canonical]], Floats]] = {
+    NEIGHBOURS: lambda forms: outline(np.array([form.shape for form in forms])),
+    L2_VAE: lambda forms: statistics(np.array([form.shape for form in forms])),
+    UNLOCKED: lambda forms: np.array([form.spread for form in forms]),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    name: str
+    experts: Mapping[str, Expert]
+    limit: float
+    largest_training_error: float
+
+    def nearest(self, forms: Sequence[Canonical]) -> list[tuple[str, float]]:
+        """Each pattern's nearest class, and the error there as a multiple of the limit."""
+        features, classes = FEATURES[self.name](forms), list(self.experts)
+        errors = np.column_stack([expert.errors(features) for expert in self.experts.values()])
+        return [(classes[row.argmin()], round(float(row.min()) / self.limit, 4)) for row in errors]
+
+    def batch_limit(self, scores: Floats) -> float:
+        """The published rule: Otsu's threshold, if it lies above every training error. Else all are known."""
+        threshold = otsu(scores)
+        return threshold if threshold > self.largest_training_error / self.limit else np.inf
+
+
+def otsu(values: Floats) -> float:
+    """The cut with the most variance between the two sides, or 0 if the values are all one."""
+    ordered = np.sort(values)
+    if len(ordered) < 2 or ordered[0] == ordered[-1]:
+        return 0.0
+    below = np.arange(1, len(ordered))
+    between = (ordered - ordered.mean()).cumsum()[:-1] ** 2 / (below * (len(ordered) - below))
+    cut = int(between.argmax())
+    return float(ordered[cut : cut + 2].mean())
