@@ -1,5 +1,7 @@
 """A sample of the gases dissolved in a transformer's oil, and the names of what it can show."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 FAULT_GASES = ("H2", "CH4", "C2H6", "C2H4", "C2H2")
@@ -20,3 +22,16 @@ class GasSample(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     site: str = ""
     """Tells apart transformers that have the same name in different substations."""
     age_years: float | None = None
+
+
+def flaw_in(ppm: Mapping[str, float]) -> str | None:
+    """Why these gases cannot be diagnosed, naming the gas, or None if they can."""
+    for gas in FAULT_GASES:
+        if gas not in ppm:
+            return f"{gas} is missing"
+    for gas, value in ppm.items():
+        if value < 0:
+            return f"{gas} is negative ({value:g} ppm)"
+        if not value <= MAX_PPM:
+            return f"{gas} is not a possible concentration ({value:g} ppm)"
+    return None

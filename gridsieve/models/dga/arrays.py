@@ -1,6 +1,6 @@
 """Array types and idioms that the DGA modules share. A `ppm` array has a column for each gas, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ Answers: TypeAlias = NDArray[np.object_]
 
 H2, CH4, C2H6, C2H4, C2H2, CO, CO2, O2, N2 = range(9)
 TRACE_PPM = 1e-6
+_BATCH = 256
 
 
 def first_match(rows: Sequence[tuple[str | None, Any]], otherwise: str | None = None) -> Answers:
@@ -31,10 +32,9 @@ def percentages(ppm: Floats, gases: Sequence[int]) -> Floats:
     return result
 
 
-def softmax(scores: Floats) -> Floats:
-    raised = np.exp(scores - scores.max(axis=1, keepdims=True))
-    result: Floats = raised / raised.sum(axis=1, keepdims=True)
-    return result
+def in_batches(function: Callable[[Floats], NDArray[Any]], rows: Floats) -> NDArray[Any]:
+    """Keeps what `function` works on small enough for the processor's cache."""
+    return np.concatenate([function(rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH)])
 
 
 def squared_distances(rows: Floats, others: Floats) -> Floats:

@@ -1,6 +1,9 @@
 """A trained DGA model, and the diagnosis of gas samples with it."""
 
 import json
+import math
+import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,56 +12,173 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from gridsieve.gases import GASES, GasSample
+from gridsieve.errors import InputError
+from gridsieve.gases import CLASSES, FAULT_GASES, GASES, GasSample, flaw_in
+from gridsieve.models.dga import features, summary
+from gridsieve.models.dga.arrays import Answers, Flags, Floats, first_match, in_batches
+from gridsieve.models.dga.methods import DEFAULT, LEARNERS, method_named
+from gridsieve.models.dga.predictors import Committee, Forest, from_arrays, to_arrays
 from gridsieve.models.dga.rules import RULES
-from gridsieve.models.dga.status import status_of
+from gridsieve.models.dga.status import Status, status_of
 from gridsieve.models.dga.trends import trends_of
-from gridsieve.models.dga.zones import MEANINGS
+from gridsieve.models.dga.verdict import MOST_CONFIDENCE_IN_DOUBT, Tuning, Verdict, covers
+
+FORMAT_VERSION = 1
+DEFAULT_MODEL = Path(__file__).parents[1] / "trained" / "dga"
+_ARRAYS, _CARD = "dga.npz", "dga-card.json"
+
+_NAMES = np.array(CLASSES, dtype=object)
+_SEVERE = {"D1", "D2", "T3", "D1+T", "D2+T", "DT", "D1/D2", "D", "T3-H", "C"}
+_CLOSE = 0.5
+"""A runner-up has at least this share of the verdict's belief."""
 
 
 class Assessment(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What one gas sample shows."""
 
     label: str
-    confidence: float | None
+    confidence: float
+    """The chance that the label is right."""
     runner_up: str | None
+    """Only when it is close."""
     dangerous: bool
+    """It needs attention whether or not a line fault comes with it."""
     status: int
+    """After IEEE C57.104: 1, 2 or 3."""
     summary: str
     methods: dict[str, str | None]
+    """None where a rule has no answer, or where there is too little gas to apply it."""
     rates_ppm_per_year: dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)
 class DgaModel:
+    verdict: Verdict
+    learners: dict[str, Committee]
     card: dict[str, Any]
+    """What it was trained on, with which seed, and how it scored."""
+
+    @staticmethod
+    def is_in(folder: Path) -> bool:
+        """Whether `folder` has a DGA model, sound or not."""
+        return (folder / _CARD).exists() or (folder / _ARRAYS).exists()
 
     @classmethod
     def load(cls, folder: Path | None = None) -> Self:
-        return cls({})
+        """The model in `folder`, or the shipped one."""
+        folder = folder or DEFAULT_MODEL
+        try:
+            card = json.loads((folder / _CARD).read_bytes())
+            version = card["format_version"]
+            if version == FORMAT_VERSION:
+                with (folder / _ARRAYS).open("rb") as file:
+                    arrays = dict(np.load(file, allow_pickle=False))
+                forest, tuning = from_arrays(Forest, arrays, "forest"), from_arrays(Tuning, arrays, "tuning")
+                learners = {name: Committee.of(arrays, name) for name in LEARNERS}
+                return cls(Verdict(forest, tuning), learners, card)
+        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{folder} does not hold a DGA model: {error}") from error
+        raise InputError(f"{folder} has DGA model format {version}; this gridsieve reads {FORMAT_VERSION}")
 
     def save(self, folder: Path) -> None:
+        """Other models in the folder stay. The card goes last: without it this one does not load."""
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "dga-card.json").write_text(json.dumps(self.card))
+        (folder / _CARD).unlink(missing_ok=True)
+        arrays: dict[str, Any] = to_arrays(self.verdict.forest, "forest")
+        arrays |= to_arrays(self.verdict.tuning, "tuning")
+        for name, learner in self.learners.items():
+            arrays |= learner.arrays(name)
+        np.savez_compressed(folder / _ARRAYS, **arrays)
+        card = {"format_version": FORMAT_VERSION} | self.card
+        (folder / _CARD).write_text(json.dumps(card, indent=2) + "\n", encoding="utf-8")
 
-    def diagnose(self, samples: Sequence[GasSample], method: str = "default") -> list[Assessment]:
-        """One assessment for each sample, in order. Earlier samples of an asset give its rates."""
-        ppm = np.array([[s.ppm.get(gas, np.nan) for gas in GASES] for s in samples]).reshape(-1, len(GASES))
-        status = status_of(ppm, np.array([s.age_years for s in samples], float), trends_of(samples, ppm))
-        answers = {name: rule(ppm) for name, rule in RULES.items()}
-        labels = np.where(status.quiet, "Normal", answers["duval-pentagon-1"]).tolist()
+    def diagnose(self, samples: Sequence[GasSample], method: str = DEFAULT) -> list[Assessment]:
+        """One assessment for each sample, in order. An asset's earlier samples give its rates."""
+        method = method_named(method)
+        if not samples:
+            return []
+        ppm = ppm_of(samples)
+        ages = np.array([sample.age_years for sample in samples], float)
+        status = status_of(ppm, ages, trends_of(samples, ppm))
+        beliefs, strange = self.verdict.weigh(ppm, status)
+        answers = {DEFAULT: _NAMES[beliefs.argmax(axis=1)]} | self._answers(ppm, status)
+        labels = _labels(answers[method], status)
+
+        empty = ~ppm[:, : len(FAULT_GASES)].any(axis=1)
+        allowed, doubtful = covers(labels), strange | empty
+        confidence = (self.verdict.calibrated(beliefs, doubtful) * allowed).sum(axis=1)
+        confidence = np.minimum(confidence, np.where(doubtful, MOST_CONFIDENCE_IN_DOUBT, 0.99))
+        runners_up = _runners_up(beliefs, allowed)
+        caveats = first_match([(summary.EMPTY, empty), (summary.STRANGE, strange)])
+        columns = (
+            labels.tolist(),
+            confidence.round(3).tolist(),
+            runners_up.tolist(),
+            _dangerous(labels, status).tolist(),
+            summary.evidence_of(status),
+            caveats.tolist(),
+            zip(*(column.tolist() for column in answers.values()), strict=True),
+            _rates(status),
+        )
         return [
             Assessment(
                 label=label,
-                confidence=None,
-                runner_up=None,
-                dangerous=bool(alarming),
-                status=int(number),
-                summary=f"{label}: {MEANINGS[label]}.",
-                methods={name: column[k] for name, column in answers.items()},
-                rates_ppm_per_year={},
+                confidence=chance,
+                runner_up=runner_up,
+                dangerous=dangerous,
+                status=evidence[0],
+                summary=summary.summarise(label, runner_up, evidence, caveat),
+                methods=dict(zip(answers, said, strict=True)),
+                rates_ppm_per_year=rates,
             )
-            for k, (label, alarming, number) in enumerate(
-                zip(labels, status.alarming, status.number, strict=True)
+            for label, chance, runner_up, dangerous, evidence, caveat, said, rates in zip(
+                *columns, strict=True
             )
         ]
+
+    def _answers(self, ppm: Floats, status: Status) -> dict[str, Answers]:
+        """The rules are applied only once levels or rates suggest a fault."""
+        answers = {name: rule(ppm) for name, rule in RULES.items()}
+        too_little = status.quiet & ~status.growing
+        for column in answers.values():
+            column[too_little] = None
+        x = features.compact(ppm)
+        return answers | {name: _NAMES[in_batches(one.predict, x)] for name, one in self.learners.items()}
+
+
+def ppm_of(samples: Sequence[GasSample]) -> Floats:
+    """A row for each sample and a column for each of `GASES`, NaN where one was not measured."""
+    for place, sample in enumerate(samples, 1):
+        if flaw := flaw_in(sample.ppm):
+            raise InputError(f"gas sample {place}: {flaw}")
+    columns = [[sample.ppm.get(gas, math.nan) for sample in samples] for gas in GASES]
+    return np.array(columns, float).T
+
+
+def _labels(answers: Answers, status: Status) -> Answers:
+    """Whatever the method, quiet oil is Normal and alarming oil is not."""
+    labels = answers.copy()
+    unanswered = np.array([answer is None for answer in answers.tolist()])
+    labels[unanswered | (labels == "Normal") & status.alarming.any(axis=1)] = "undetermined"
+    labels[status.quiet] = "Normal"
+    return labels
+
+
+def _runners_up(beliefs: Floats, allowed: Floats) -> Answers:
+    others = beliefs * (1 - allowed)
+    names: Answers = _NAMES[others.argmax(axis=1)]
+    names[others.max(axis=1) < _CLOSE * (beliefs * allowed).sum(axis=1)] = None
+    return names
+
+
+def _dangerous(labels: Answers, status: Status) -> Flags:
+    severe = np.array([label in _SEVERE for label in labels.tolist()])
+    result: Flags = status.alarming.any(axis=1) | severe | (labels != "Normal") & status.growing
+    return result
+
+
+def _rates(status: Status) -> list[dict[str, float]]:
+    return [
+        {gas: rate for gas, rate in zip(GASES, row, strict=False) if rate == rate}
+        for row in status.rates.tolist()
+    ]

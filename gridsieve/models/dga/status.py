@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridsieve.models.dga.arrays import C2H2, N2, O2, Flags, Floats, Ints
-from gridsieve.models.dga.trends import Trends
+from gridsieve.models.dga.trends import Trends, trends_of
 
 # Ages: unknown, 1 to 9, 10 to 30, over 30 years. Gases: H2, CH4, C2H6, C2H4, C2H2, CO, CO2.
 _TABLE_1_PPM = np.array([
@@ -52,8 +52,11 @@ class Status:
     high: Flags
     jumped: Flags
     rising: Flags
-    high_for_any_design: Flags
-    """As `high`, but when O2/N2 is unknown, above the limit of sealed and breathing tanks alike."""
+    alarming: Flags
+    """A fault gas is too high to be healthy, or is above its usual level and growing.
+
+    When O2/N2 is unknown, that must hold for sealed and breathing tanks alike.
+    """
     rates: Floats
     """In ppm a year, over the shorter window where there is one."""
 
@@ -69,15 +72,8 @@ class Status:
         return result
 
     @property
-    def active(self) -> Flags:
-        """A fault gas has status 3."""
-        result: Flags = (self.high | self.rising)[:, _FAULT].any(axis=1)
-        return result
-
-    @property
-    def alarming(self) -> Flags:
-        """A fault gas is too high to be healthy, or is above its usual level and has just jumped."""
-        result: Flags = (self.high_for_any_design | self.raised & self.jumped)[:, _FAULT].any(axis=1)
+    def growing(self) -> Flags:
+        result: Flags = (self.jumped | self.rising)[:, _FAULT].any(axis=1)
         return result
 
 
@@ -87,15 +83,19 @@ def status_of(ppm: Floats, age_years: Floats, trends: Trends) -> Status:
     design = 1 - (known & (ppm[:, O2] <= 0.2 * ppm[:, N2]))
     age = np.select([age_years < 10, age_years <= 30, age_years > 30], [1, 2, 3], 0)
     levels, rates = ppm[:, :O2], trends.rates[..., :O2]
-    high = levels > _TABLE_2_PPM[design, age]
+    raised, high = levels > _TABLE_1_PPM[design, age], levels > _TABLE_2_PPM[design, age]
     jumped = trends.change_ppm[:, :O2] > _TABLE_3_PPM[design]
     # Two samples that differ by no more than labs do would otherwise make a rate above Table 4.
     trusted = (trends.counts[..., :O2] > 2) | jumped
-    return Status(
-        raised=levels > _TABLE_1_PPM[design, age],
-        high=high,
-        jumped=jumped,
-        rising=((rates > _TABLE_4_PPM_A_YEAR[:, design]) & trusted).any(axis=0),
-        high_for_any_design=high & (known[:, None] | (levels > _TABLE_2_PPM[0, age])),
-        rates=np.where(np.isnan(rates[0]), rates[1], rates[0]),
-    )
+    rising = ((rates > _TABLE_4_PPM_A_YEAR[:, design]) & trusted).any(axis=0)
+    surely_raised = raised & (known[:, None] | (levels > _TABLE_1_PPM[0, age]))
+    surely_high = high & (known[:, None] | (levels > _TABLE_2_PPM[0, age]))
+    alarming = surely_high | surely_raised & (jumped | rising)
+    alarming[:, C2H2 + 1 :] = False
+    return Status(raised, high, jumped, rising, alarming, np.where(np.isnan(rates[0]), rates[1], rates[0]))
+
+
+def status_alone(ppm: Floats) -> Status:
+    """Of samples of which nothing is known but the fault gases."""
+    padded = np.pad(ppm[:, _FAULT], ((0, 0), (0, N2 - C2H2)), constant_values=np.nan)
+    return status_of(padded, np.full(len(ppm), np.nan), trends_of([], padded))
