@@ -1,0 +1,67 @@
+"""Where a served page's day comes from, and the simpler of the two: a replay's folder."""
+
+import asyncio
+from pathlib import Path
+from typing import Any, Protocol
+
+from gridsieve.config.settings import Settings
+from gridsieve.dashboard.day import Day
+from gridsieve.dashboard.originals import Files
+from gridsieve.formats.corrections import Correction, Corrections
+from gridsieve.formats.sources import Upload
+from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.streams import results
+from gridsieve.workers.encoder import Encoder
+from gridsieve.workers.messages import Verdict
+from gridsieve.workers.rescue import rescued_event
+
+
+class Feed(Protocol):
+    """Only the event loop touches `day`."""
+
+    day: Day
+    corrections: Corrections
+    channels: dict[str, str]
+
+    def original(self, verdict: Verdict) -> Upload:
+        """Blocks. Raises InputError if the recording cannot be had."""
+
+    def state(self) -> dict[str, Any]:
+        """Whether it is `live` or still `loading`, and its `warnings`."""
+
+    async def announce(self, correction: Correction) -> None:
+        """Raises or withdraws the alarm that a stored correction calls for."""
+
+    async def run(self) -> None:
+        """Keeps the day up to date until it is cancelled."""
+
+
+class FolderFeed:
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        result = results.Result.read(folder, verdicts=False)
+        self.day, self.channels = Day.of(result), result.run.channels
+        for verdicts in results.read_verdicts(folder):
+            self.day.table.upsert(verdicts)
+        self.corrections = Corrections(Path(settings.dashboard.corrections or folder / "corrections"))
+        self._files, self._name = Files(result.run.paths), folder.resolve().name
+        self._encoder = Encoder(CleanerModel.load(), self.day.topology, self.channels)
+        for correction in self.corrections.all():
+            if self.day.table.find(correction.id):  # A shared folder also holds other days' corrections.
+                self._apply(correction)
+
+    def original(self, verdict: Verdict) -> Upload:
+        return self._files(verdict)
+
+    def state(self) -> dict[str, Any]:
+        return {"live": False, "loading": False, "warnings": [], "name": self._name}
+
+    async def announce(self, correction: Correction) -> None:
+        self._apply(correction)
+
+    async def run(self) -> None:
+        await asyncio.Future()
+
+    def _apply(self, correction: Correction) -> None:
+        self.day.add_correction(correction)
+        if event := rescued_event(correction, self.corrections.upload(correction), self._encoder):
+            self.day.add_event(event)

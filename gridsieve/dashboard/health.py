@@ -1,0 +1,51 @@
+"""Why the page's silence might not mean that the grid is well."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Literal
+
+import msgspec
+from kafka import KafkaAdminClient, KafkaConsumer
+
+from gridsieve.config.settings import Settings
+from gridsieve.errors import InputError
+from gridsieve.streams.live import status
+from gridsieve.streams.live.broker import RECORDINGS, Broker
+
+_EVERY_S = 3.0
+
+
+class Notice(msgspec.Struct, frozen=True):
+    """A warning, which the page puts into words in its reader's language."""
+
+    kind: Literal["kafka", "stopped", "behind", "quiet", "rescue", "undecoded"]
+    subject: str = ""
+    amount: float = 0
+
+
+def watch(broker: Broker, settings: Settings, stop: threading.Event) -> Iterator[list[Notice]]:
+    """What is wrong, every few seconds until `stop` is set."""
+    while not stop.is_set():
+        try:
+            with broker.explained(), closing(broker.admin()) as admin, closing(broker.reader()) as reader:
+                while not stop.is_set():
+                    yield list(_notices(broker, admin, reader, settings))
+                    stop.wait(_EVERY_S)
+        except InputError as error:
+            yield [Notice("kafka", str(error))]
+            stop.wait(_EVERY_S)
+
+
+def _notices(
+    broker: Broker, admin: KafkaAdminClient, reader: KafkaConsumer, settings: Settings
+) -> Iterator[Notice]:
+    for name, stage in status.stages(broker, admin, reader).items():
+        if not stage.workers:
+            yield Notice("stopped", name, stage.lag)
+        elif (stage.oldest_waiting_s or 0) > settings.live.stuck_after_s:
+            yield Notice("behind", name, stage.oldest_waiting_s or 0)
+    quiet_minutes = settings.dashboard.quiet_minutes
+    ends = reader.end_offsets(broker.partitions(reader, RECORDINGS))
+    if sum(status.offsets_since(reader, ends, quiet_minutes * 60).values()) == sum(ends.values()):
+        yield Notice("quiet", amount=quiet_minutes)

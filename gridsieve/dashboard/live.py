@@ -1,0 +1,153 @@
+"""The day as Kafka has it: the clean topics, followed from `live.remember_hours` ago."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from gridsieve.config.settings import Settings
+from gridsieve.dashboard.day import Day
+from gridsieve.dashboard.health import Notice, watch
+from gridsieve.errors import InputError
+from gridsieve.formats.corrections import Correction, Corrections
+from gridsieve.formats.sources import Upload
+from gridsieve.streams.live import rescue, wire
+from gridsieve.streams.live.broker import (
+    ANNOTATED,
+    DIAGNOSES,
+    EVENTS,
+    MAX_MESSAGE_BYTES,
+    VERDICTS,
+    Broker,
+    Record,
+)
+from gridsieve.streams.live.follow import Batch, fetch, follow
+from gridsieve.streams.live.logs import log
+from gridsieve.streams.live.stages import load_encoder
+from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis
+from gridsieve.workers.messages import Event, Verdict
+
+MOST_RECORDINGS = 1_000_000
+"""Past this, the oldest are forgotten early. Alarms never are."""
+_EXPIRE_EVERY_S = 60
+_RETRY_S = 3
+_T = TypeVar("_T")
+
+
+class LiveFeed:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._broker = settings, Broker(settings.kafka)
+        self._encoder = load_encoder(settings)
+        self.day, self.channels = Day(self._encoder.topology), settings.channels
+        self.corrections = Corrections(Path(settings.dashboard.corrections or "gridsieve-corrections"))
+        for correction in self.corrections.all():
+            self.day.add_correction(correction)
+        self._warnings: dict[str, list[Notice]] = {}
+        self._loading, self._undecoded = True, 0
+        self._stop, self._owed = threading.Event(), asyncio.Event()
+
+    def original(self, verdict: Verdict) -> Upload:
+        record = fetch(self._broker, verdict.stored_at) if verdict.stored_at else None
+        upload = wire.upload_of(record, MAX_MESSAGE_BYTES) if record else None
+        if upload is None or upload.name != verdict.source:
+            raise InputError("Kafka no longer has the recording")
+        return upload
+
+    def state(self) -> dict[str, Any]:
+        """An outage of Kafka explains every other warning, so it stands alone."""
+        warnings = [warning for found in self._warnings.values() for warning in found]
+        outage = [warning for warning in warnings if warning.kind == "kafka"]
+        return {"live": True, "loading": self._loading, "warnings": outage[:1] or warnings}
+
+    async def announce(self, correction: Correction) -> None:
+        self.day.add_correction(correction)
+        self._owed.set()
+
+    async def run(self) -> None:
+        """The alarms have a reader of their own, so that they never wait behind a day of verdicts."""
+        since_us = round(self._oldest_s() * 1e6)
+        try:
+            await asyncio.gather(
+                self._follow([EVENTS, ANNOTATED], since_us, self._take_alarms),
+                self._follow([VERDICTS], since_us, self._take_verdicts),
+                self._follow([DIAGNOSES], 0, self._take_diagnoses),
+                self._watch(),
+                self._rescue(),
+                self._expire(),
+            )
+        finally:
+            self._stop.set()
+
+    async def _follow(self, topics: list[str], since_us: int, take: Callable[[Batch], None]) -> None:
+        async for batch in _in_a_thread(follow(self._broker, topics, since_us, self._stop)):
+            self._warnings[topics[0]] = [Notice("kafka", batch.problem)] if batch.problem else []
+            take(batch)
+
+    def _take_alarms(self, batch: Batch) -> None:
+        for event, arrived_s in self._decode(batch.records[EVENTS], Event):
+            self.day.add_event(event, arrived_s)
+        for annotated, arrived_s in self._decode(batch.records[ANNOTATED], AnnotatedEvent):
+            self.day.add_annotated(annotated, arrived_s)
+        self._loading &= not batch.caught_up
+
+    def _take_verdicts(self, batch: Batch) -> None:
+        found = self._decode(batch.records[VERDICTS], Verdict)
+        self.day.table.upsert([verdict for verdict, _ in found], [arrived_s for _, arrived_s in found])
+        if len(self.day.table) > MOST_RECORDINGS * 1.1:
+            self.day.expire(self._oldest_s(), MOST_RECORDINGS)
+
+    def _take_diagnoses(self, batch: Batch) -> None:
+        for diagnosis, _ in self._decode(batch.records[DIAGNOSES], Diagnosis):
+            self.day.add_diagnosis(diagnosis)
+
+    def _decode(self, records: list[Record], kind: type[_T]) -> list[tuple[_T, float]]:
+        found = []
+        for record in records:
+            try:
+                if record.value is not None:
+                    found.append((msgspec.json.decode(record.value, type=kind), record.appended_us / 1e6))
+            except (msgspec.DecodeError, UnicodeError):
+                self._undecoded += 1
+                self._warnings["undecoded"] = [Notice("undecoded", amount=self._undecoded)]
+        return found
+
+    async def _watch(self) -> None:
+        async for warnings in _in_a_thread(watch(self._broker, self._settings, self._stop)):
+            self._warnings["stages"] = warnings
+
+    async def _rescue(self) -> None:
+        while True:
+            self._owed.clear()
+            try:
+                await asyncio.to_thread(rescue.announce, self._broker, self.corrections, self._encoder)
+            except (InputError, OSError) as error:
+                if not self._warnings.get("rescue"):
+                    log.warning("a rescued alarm is waiting to be published: %s", error)
+                self._warnings["rescue"] = [Notice("rescue", str(error))]
+                await asyncio.sleep(_RETRY_S)
+            else:
+                self._warnings["rescue"] = []
+                await self._owed.wait()
+
+    async def _expire(self) -> None:
+        while True:
+            await asyncio.sleep(_EXPIRE_EVERY_S)
+            self.day.expire(self._oldest_s(), MOST_RECORDINGS)
+
+    def _oldest_s(self) -> float:
+        return time.time() - self._settings.live.remember_hours * 3600
+
+
+async def _in_a_thread(items: Iterator[_T]) -> AsyncIterator[_T]:
+    """Each item is asked for only once the last was dealt with, so none pile up."""
+    loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1)
+    try:
+        while (item := await loop.run_in_executor(thread, next, items, None)) is not None:
+            yield item
+    finally:
+        thread.shutdown(wait=False)
