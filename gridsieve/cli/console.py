@@ -1,13 +1,20 @@
 """What the commands print for people."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
+from gridsieve.progress import Progress
+
+if TYPE_CHECKING:
+    from gridsieve.streams.results import Result
+    from gridsieve.workers.diagnoses import Rejection
+
 _REASONS_SHOWN = 5
+_LINES_SHOWN = 20
 
 
 def cores() -> int:
@@ -15,7 +22,7 @@ def cores() -> int:
 
 
 @contextmanager
-def progress_bar(doing: str, unit: str = "recordings") -> Iterator[Callable[[int, int], None]]:
+def progress_bar(doing: str, unit: str = "recordings") -> Iterator[Progress]:
     """A bar on standard error, which is told how many are done and of how many. Quick jobs show none."""
     with tqdm(desc=doing, unit=f" {unit}", delay=0.5, mininterval=0.5) as bar:
 
@@ -24,6 +31,49 @@ def progress_bar(doing: str, unit: str = "recordings") -> Iterator[Callable[[int
             bar.update(done - bar.n)
 
         yield advance
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def print_result(result: "Result") -> None:
+    summary = result.summary()
+    print_summary(summary)
+    for kind, what in (("dga", "gas samples"), ("pd", "PD measurements")):
+        counts = summary["diagnoses"][kind]
+        if counts["diagnosed"] or counts["rejected"]:
+            states = ", ".join(f"{count:,} {state}" for state, count in counts["alarms"].items())
+            print(f"{counts['diagnosed']:,} {what} diagnosed, {counts['dangerous']:,} dangerous", end="")
+            print(f"; for the alarms: {states}, {counts['follow_ups']:,} followed up")
+    newest = {(one.transformer, one.kind): one for one in result.diagnoses if one.dangerous}.values()
+    _print_some(
+        "Dangerous, the newest of each transformer",
+        [
+            f"{one.transformer}  {one.time[:16]}  {one.summary}"
+            for one in sorted(newest, key=lambda one: one.time, reverse=True)
+        ],
+        "diagnoses.jsonl",
+    )
+    _print_some(
+        "Joined to no alarm, since the topology lists no such transformer, or several",
+        summary["unlisted_transformers"],
+        "summary.json",
+    )
+    print_rejected(result.rejected, "rejected.jsonl")
+
+
+def print_rejected(rejected: Sequence["Rejection"], where: str) -> None:
+    _print_some("Not diagnosed", [f"{one.source}: {one.cause}" for one in rejected], where)
+
+
+def _print_some(title: str, lines: Sequence[str], where: str) -> None:
+    if lines:
+        print(f"{title}:")
+    for line in lines[:_LINES_SHOWN]:
+        print(f"  {printable(line)}")
+    if rest := len(lines[_LINES_SHOWN:]):
+        print(f"  and {rest:,} more, in {where}")
 
 
 def print_summary(summary: dict[str, Any]) -> None:

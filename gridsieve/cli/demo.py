@@ -3,7 +3,7 @@
 import shutil
 from argparse import Namespace
 
-from gridsieve.cli.console import print_figures, print_summary
+from gridsieve.cli.console import print_figures, print_result
 from gridsieve.cli.simulate import simulate
 from gridsieve.errors import InputError
 from gridsieve.evaluation.scoring import score_against
@@ -23,9 +23,16 @@ def run(args: Namespace) -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     mark.touch()
     simulate(_PLAN, day)
-    result = replay(day / "recordings", args.out, topology=day / "topology.csv", settings=args.settings)
+    result = replay(
+        day / "recordings",
+        args.out,
+        topology=day / "topology.csv",
+        dga=day / "dga.csv",
+        pd=day / "pd",
+        settings=args.settings,
+    )
     print()
-    print_summary(result.summary())
+    print_result(result)
     print("\nAgainst what was simulated:")
-    print_figures(score_against(result, day / "labels.csv").figures())
+    print_figures(score_against(result, day / "labels.csv", day / "topology.csv").figures())
     print(f"\nThe alarms are in {args.out / 'events.csv'}, and every recording's verdict in verdicts.jsonl.")

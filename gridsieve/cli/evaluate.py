@@ -18,7 +18,9 @@ def run(args: Namespace) -> None:
     labels = args.labels or args.day / "labels.csv"
     if not labels.is_file():
         raise InputError(f"{labels} does not exist; name the table of labels with --labels")
-    scored = score_against(_clean(args, labels), labels)
+    beside = args.day / "topology.csv"
+    topology = args.topology or (beside if beside.is_file() else None)
+    scored = score_against(_clean(args, labels, topology), labels, topology)
     lists = {"missed_faults": scored.missed, "merged_faults": scored.merged, "split_faults": scored.split}
     if args.json:
         print(json.dumps(scored.figures() | lists))
@@ -29,10 +31,9 @@ def run(args: Namespace) -> None:
             print(f"{name.replace('_', ' ')}: {', '.join(faults[:20])}{', ...' if faults[20:] else ''}")
 
 
-def _clean(args: Namespace, labels: Path) -> Result:
+def _clean(args: Namespace, labels: Path, topology: Path | None) -> Result:
     if args.method == "default":
-        beside = args.day / "topology.csv"
-        return clean(args, [args.day], None, args.topology or (beside if beside.is_file() else None))
+        return clean(args, [args.day], None, topology)
     from gridsieve.evaluation import baselines
 
     sources = find_sources([args.day])

@@ -6,12 +6,12 @@ from argparse import Namespace
 from collections import Counter
 from threading import Event
 
-from gridsieve.cli.console import progress_bar
+from gridsieve.cli.console import print_rejected, progress_bar
 from gridsieve.config.settings import Settings
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
 from gridsieve.streams.live.broker import RECORDINGS, Broker
-from gridsieve.streams.live.ingest import ingest
+from gridsieve.streams.live.ingest import ingest, ingest_feeds
 from gridsieve.streams.live.journal import default_path
 from gridsieve.streams.live.logs import set_up_logs
 from gridsieve.streams.live.stages import load_topology
@@ -24,7 +24,26 @@ def run(args: Namespace) -> None:
         raise InputError("--speed must be above 0")
     if args.journal and not args.watch:
         raise InputError("--journal is only for --watch")
+    if not (args.path or args.dga or args.pd):
+        raise InputError("name the recordings, --dga or --pd")
+    if args.watch and not args.path:
+        raise InputError("--watch needs a folder of recordings; --dga and --pd are read once")
     topology = load_topology(settings)
+    if args.dga or args.pd:
+        _publish_feeds(args, topology)
+    if args.path:
+        _publish_recordings(args, topology)
+
+
+def _publish_feeds(args: Namespace, topology: Topology) -> None:
+    counts, rejected = ingest_feeds(args.dga, args.pd, args.settings, topology)
+    for topic, count in counts.items():
+        print(f"Published {count:,} messages to {Broker(args.settings.kafka).name(topic)}")
+    print_rejected(rejected, "the dead letters")
+
+
+def _publish_recordings(args: Namespace, topology: Topology) -> None:
+    settings: Settings = args.settings
     started_s = time.monotonic()
     if args.watch:
         counts = _watch(args, topology)

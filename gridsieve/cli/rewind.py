@@ -7,7 +7,7 @@ from kafka import TopicPartition
 from kafka.errors import UnknownMemberIdError
 
 from gridsieve.errors import InputError
-from gridsieve.streams.live.broker import STAGES, Broker
+from gridsieve.streams.live.broker import RECORDINGS, Broker
 from gridsieve.streams.live.status import commit, offsets_since, positions, workers
 
 _STAGE = "encoder"
@@ -26,7 +26,7 @@ def rewind(broker: Broker, hours: float) -> int:
         f"the {_STAGE} has running workers; stop them first "
         f"(one that was killed counts for {broker.settings.session_timeout_s:g} s more)"
     )
-    topic = broker.name(STAGES[_STAGE])
+    topic = broker.name(RECORDINGS)
     with broker.explained(), closing(broker.admin()) as admin, closing(broker.reader()) as reader:
         found = positions(broker, admin, reader, _STAGE)
         if workers(broker, admin, _STAGE):

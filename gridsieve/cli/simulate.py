@@ -10,7 +10,7 @@ from gridsieve.simulation.day import DayPlan, write_day
 
 def run(args: Namespace) -> None:
     simulate(DayPlan(args.seed, args.faults, args.disturbances, args.junk), args.out)
-    print(f"Wrote recordings/, topology.csv and labels.csv to {args.out}")
+    print(f"Wrote recordings/, pd/, dga.csv, topology.csv and labels.csv to {args.out}")
 
 
 def simulate(plan: DayPlan, out: Path) -> None:

@@ -11,13 +11,15 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
+from gridsieve.config.topology import Indicator
 from gridsieve.errors import InputError
 from gridsieve.simulation.bus import BusDay
 from gridsieve.simulation.fleet import bus_network, bus_topology
 from gridsieve.simulation.plan import BusPlan, DayPlan, plan_buses
-from gridsieve.simulation.recording import SimulatedRecording, TopologyRow
+from gridsieve.simulation.recording import SimulatedRecording
+from gridsieve.simulation.transformers import GAS_COLUMNS, gas_rows, write_patterns
 
-__all__ = ["Day", "DayCounts", "DayPlan", "SimulatedRecording", "TopologyRow", "simulate_day", "write_day"]
+__all__ = ["Day", "DayCounts", "DayPlan", "SimulatedRecording", "simulate_day", "write_day"]
 
 _TRUTH = (
     *("label", "subtype", "event", "kind", "phases", "persistence", "section_after", "on_path", "flaw"),
@@ -36,7 +38,7 @@ class Day:
     buses: list[BusPlan]
 
     @cached_property
-    def topology(self) -> list[TopologyRow]:
+    def topology(self) -> list[Indicator]:
         return [row for bus in self.buses for row in bus_topology(bus, bus_network(bus))]
 
     def recordings(self) -> Iterator[SimulatedRecording]:
@@ -76,7 +78,7 @@ def bus_recordings(bus: BusPlan) -> Iterator[SimulatedRecording]:
 def write_day(
     plan: DayPlan, out: Path, progress: Callable[[int], None] | None = None, *, workers: int | None = None
 ) -> DayCounts:
-    """Write `recordings/`, `topology.csv` and, last, `labels.csv` into a new or empty folder.
+    """Write recordings/, pd/, dga.csv, topology.csv and, last, labels.csv into a new or empty folder.
 
     After each bus, `progress` is given the number of recordings that it added. Large days use a process for
     each core unless `workers` says otherwise; the files are the same either way.
@@ -92,8 +94,11 @@ def write_day(
             labels += rows
             if progress is not None:
                 progress(len(rows))
+        for bus in day.buses:
+            write_patterns(bus, out / "pd")
+        _write_table(out / "dga.csv", GAS_COLUMNS, (row for bus in day.buses for row in gas_rows(bus)))
         _write_table(
-            out / "topology.csv", [one.name for one in fields(TopologyRow)], map(astuple, day.topology)
+            out / "topology.csv", [one.name for one in fields(Indicator)], map(astuple, day.topology)
         )
         _write_table(out / "labels.csv", ("file", *_TRUTH), sorted(labels))
     except OSError as error:
@@ -137,7 +142,7 @@ def _write_bus(folder: Path, bus: BusPlan) -> list[tuple[str, ...]]:
     return rows
 
 
-def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     unfinished = path.with_suffix(".partial")
     with unfinished.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from gridsieve.config.topology import Indicator
 from gridsieve.simulation.chance import log_uniform
 from gridsieve.simulation.indicator import draw_indicator
 from gridsieve.simulation.network import Network, draw_network
 from gridsieve.simulation.plan import BusPlan
-from gridsieve.simulation.recording import SimulatedRecording, TopologyRow
+from gridsieve.simulation.recording import SimulatedRecording
 from gridsieve.waveform import Waveform
 
 _CFF_SHARE = 0.15
@@ -21,16 +22,14 @@ def bus_network(bus: BusPlan) -> Network:
     return draw_network(bus.rng(0), bus.frequency_hz)
 
 
-def bus_topology(bus: BusPlan, network: Network) -> list[TopologyRow]:
+def bus_topology(bus: BusPlan, network: Network) -> list[Indicator]:
     """A row for each section of the network, in order."""
-    rows: list[TopologyRow] = []
+    rows: list[Indicator] = []
     for section in network.sections:
         feeder = f"{bus.name}-F{section.feeder + 1}"
         device = f"{feeder}-D{1 + sum(row.feeder == feeder for row in rows)}"
-        parent = "" if section.parent is None else rows[section.parent].device
-        rows.append(
-            TopologyRow(device, bus.substation, bus.name, feeder, parent, f"{bus.substation}-T{bus.number}")
-        )
+        parent = None if section.parent is None else rows[section.parent].device
+        rows.append(Indicator(device, bus.substation, bus.name, feeder, parent, bus.transformer))
     return rows
 
 

@@ -85,6 +85,10 @@ class BusPlan:
     def name(self) -> str:
         return f"{self.substation}-B{self.number}"
 
+    @property
+    def transformer(self) -> str:
+        return f"{self.substation}-T{self.number}"
+
     def rng(self, stream: int) -> np.random.Generator:
         """A generator that no other bus or stream draws from."""
         return np.random.default_rng([self.day.seed, self.index + 1, stream])

@@ -1,22 +1,10 @@
-"""What the simulator hands out: a recording with the truth about it, and the rows of a topology."""
+"""What the simulator hands out: a recording with the truth about it."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from gridsieve.formats.comtrade import to_cff, write_pair
 from gridsieve.waveform import Waveform
-
-
-@dataclass(frozen=True, slots=True)
-class TopologyRow:
-    """One indicator. `parent` is the next one upstream, empty at a feeder's head."""
-
-    device: str
-    substation: str
-    bus: str
-    feeder: str
-    parent: str
-    transformer: str
 
 
 @dataclass(frozen=True, slots=True)

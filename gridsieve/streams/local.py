@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,15 +16,17 @@ from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
 from gridsieve.formats.sources import Source, find_sources, read_sources
 from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.progress import Progress
 from gridsieve.streams import results
+from gridsieve.streams.model_folder import holding
 from gridsieve.streams.results import Result, Run
+from gridsieve.workers.annotator import Annotator
 from gridsieve.workers.cleaner import Cleaner
+from gridsieve.workers.diagnoses import Diagnosis, Kind, Measurement, Rejection, Sample
 from gridsieve.workers.encoder import Encoder
 from gridsieve.workers.messages import Features
 
 PathLike = str | os.PathLike[str]
-Progress = Callable[[int, int], None]
-"""Told how many recordings are done, and of how many."""
 
 _CHUNK = 1000
 _DECODER = msgspec.msgpack.Decoder(list[Features])
@@ -35,6 +37,8 @@ def replay(
     out: PathLike | None = None,
     *,
     topology: PathLike | None = None,
+    dga: PathLike | None = None,
+    pd: PathLike | None = None,
     model: PathLike | None = None,
     settings: Settings | None = None,
     processes: int = 1,
@@ -42,16 +46,20 @@ def replay(
 ) -> Result:
     """Clean the recordings under `paths`, and write the result into the folder `out` if one is given.
 
+    Each alarm is joined to its transformer's diagnoses, from the table of gas samples `dga` and the PD
+    files under `pd`.
+
     Raises InputError if a path, the topology or the model cannot be used. A recording that cannot be
-    read raises nothing: it gets an `unreadable` verdict.
+    read raises nothing: it gets an `unreadable` verdict. Such a sample or PD file is listed in `rejected`.
     """
     settings = settings or Settings()
     grid = Topology.load(Path(topology)) if topology else Topology()
-    encoder = Encoder(CleanerModel.load(Path(model) if model else None), grid, settings.channels)
+    encoder = Encoder(CleanerModel.load(holding("cleaner", model)), grid, settings.channels)
     places = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     sources = find_sources(places)
     if not sources:
         raise InputError(f"no .cfg, .cff or .zip files in {', '.join(map(str, places))}")
+    diagnoses, rejected = _diagnose(dga, pd, model, grid) if dga or pd else ([], [])
     if out is not None:
         results.clear(Path(out))
 
@@ -63,10 +71,36 @@ def replay(
     output = Cleaner(settings.cleaner, grid).step(features)
     absolute = [os.fsencode(place.absolute()).decode(errors="backslashreplace") for place in places]
     run = Run(paths=absolute, topology=list(grid), channels=settings.channels)
-    result = replace(Result.of(output.events, output.verdicts), run=run)
+    events = Annotator(settings.diagnosis, grid).step(output.events, diagnoses)
+    result = replace(Result.of(events, output.verdicts, diagnoses), rejected=rejected, run=run)
     if out is not None:
         results.write(result, Path(out))
     return result
+
+
+def _diagnose(
+    dga: PathLike | None, pd: PathLike | None, model: PathLike | None, topology: Topology
+) -> tuple[list[Diagnosis], list[Rejection]]:
+    from gridsieve.formats.pd.grid import MAX_FILE_BYTES
+    from gridsieve.streams.feeds import Feeds, load_models
+    from gridsieve.workers.diagnoser import Diagnoser
+
+    feeds = Feeds(Path(dga) if dga else None, Path(pd) if pd else None, topology)
+    given: list[tuple[Kind, str]] = []
+    rejected: list[Rejection] = []
+
+    def inputs() -> Iterator[Sample | Measurement]:
+        for item in feeds.read(MAX_FILE_BYTES):
+            if isinstance(item, Rejection):
+                rejected.append(item)
+            else:
+                given.append(("dga" if isinstance(item, Sample) else "pd", item.source))
+                yield item
+
+    with threadpool_limits(1):
+        output = Diagnoser(*load_models(model), topology).step(inputs())
+    rejected += (Rejection(*given[place], cause) for place, cause in output.refusals.items())
+    return output.diagnoses, rejected
 
 
 def _encode(encoder: Encoder, sources: list[Source], processes: int) -> Iterator[list[Features]]:

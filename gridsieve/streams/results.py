@@ -2,18 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
 
 from gridsieve.config.tables import write_table
-from gridsieve.config.topology import Indicator
+from gridsieve.config.topology import Indicator, Topology
 from gridsieve.errors import InputError
-from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis, Reading, Rejection
+from gridsieve.workers.diagnoses import KINDS, AnnotatedEvent, Diagnosis, Reading, Rejection
 from gridsieve.workers.messages import FORMAT_VERSION, OUTCOMES, SEVERITIES, Event, Verdict
+from gridsieve.workers.transformers import Transformers
 
 # In the order that they appear: a folder that has the last one is complete.
 FILES = (
@@ -28,8 +30,9 @@ _EVENT_COLUMNS = (
 _READING_COLUMNS = ("state", "label", "age_days", "dangerous", "follow_up", "change")
 _CSV_COLUMNS = (
     *(*_EVENT_COLUMNS, "section_after", "section_before", "transformer"),
-    *(f"{kind}_{column}" for kind in ("dga", "pd") for column in _READING_COLUMNS),
+    *(f"{kind}_{column}" for kind in KINDS for column in _READING_COLUMNS),
 )
+_BATCH_BYTES = 4 << 20
 _T = TypeVar("_T")
 
 
@@ -71,14 +74,14 @@ class Result:
         )
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path, *, verdicts: bool = True) -> Self:
         """What `replay` wrote into the folder. Raises InputError if it holds no finished replay."""
         for name in ("events.jsonl", "verdicts.jsonl"):
             if not (folder / name).is_file():
                 raise InputError(f"{folder} has no {name}; name a folder that `gridsieve replay` wrote")
         return cls(
             _read(folder / "events.jsonl", AnnotatedEvent),
-            _read(folder / "verdicts.jsonl", Verdict),
+            _read(folder / "verdicts.jsonl", Verdict) if verdicts else [],
             _read(folder / "diagnoses.jsonl", Diagnosis),
             _read(folder / "rejected.jsonl", Rejection),
             *_read(folder / "run.json", Run)[:1],
@@ -88,7 +91,7 @@ class Result:
         """What came in, what went, and why."""
         reasons: dict[str, Counter[str]] = {outcome: Counter() for outcome in OUTCOMES}
         for (outcome, reason), count in Counter((v.verdict, v.reason) for v in self.verdicts).items():
-            reasons[outcome][re.split(r"[:;(]", reason, maxsplit=1)[0].strip()] += count
+            reasons[outcome][reason_head(reason)] += count
         severities = Counter(event.severity for event in self.events)
         return {
             "format_version": FORMAT_VERSION,
@@ -98,8 +101,15 @@ class Result:
             "severities": {severity: severities[severity] for severity in reversed(SEVERITIES)},
             "verdicts": {outcome: counts.total() for outcome, counts in reasons.items()},
             "reasons": {outcome: dict(counts.most_common()) for outcome, counts in reasons.items()},
-            "diagnoses": {kind: self._diagnosed(kind) for kind in ("dga", "pd")},
+            "diagnoses": {kind: self._diagnosed(kind) for kind in KINDS},
+            "unlisted_transformers": self._unlisted(),
         }
+
+    def _unlisted(self) -> list[str]:
+        """Those that were diagnosed, but that no alarm can be joined to."""
+        names = sorted({one.transformer for one in self.diagnoses})
+        listed = Transformers(Topology(self.run.topology if names else ()))
+        return [name for name in names if not listed.find(name)]
 
     def _diagnosed(self, kind: str) -> dict[str, Any]:
         diagnoses = [one for one in self.diagnoses if one.kind == kind]
@@ -113,6 +123,16 @@ class Result:
             "alarms": {state: states[state] for state in ("current", "stale", "missing")},
             "follow_ups": sum(reading.follow_up is not None for reading in readings),
         }
+
+
+def reason_head(reason: str) -> str:
+    """A verdict's reason without its particulars, for counting."""
+    return re.split(r"[:;(]", reason, maxsplit=1)[0].strip()
+
+
+def read_verdicts(folder: Path) -> Iterator[list[Verdict]]:
+    """In batches, for a day too large to hold whole."""
+    return _batches(folder / "verdicts.jsonl", Verdict)
 
 
 def clear(folder: Path) -> None:
@@ -145,13 +165,19 @@ def write(result: Result, folder: Path) -> None:
 
 def _read(path: Path, kind: type[_T]) -> list[_T]:
     """Nothing if there is no such file: earlier releases wrote fewer."""
-    try:
-        found: list[Any] = msgspec.json.Decoder(kind).decode_lines(path.read_bytes()) if path.exists() else []
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise InputError(f"{path} is not as `gridsieve replay` writes it: {error}") from None
-    if found and (version := found[0].format_version) != FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}; this gridsieve reads {FORMAT_VERSION}")
-    return found
+    return list(chain.from_iterable(_batches(path, kind))) if path.exists() else []
+
+
+def _batches(path: Path, kind: type[_T]) -> Iterator[list[_T]]:
+    with path.open("rb") as file:
+        while lines := file.readlines(_BATCH_BYTES):
+            try:
+                found: list[Any] = msgspec.json.Decoder(kind).decode_lines(b"".join(lines))
+            except (msgspec.DecodeError, UnicodeError) as error:
+                raise InputError(f"{path} is not as `gridsieve replay` writes it: {error}") from None
+            if found and (version := found[0].format_version) != FORMAT_VERSION:
+                raise InputError(f"{path} has format {version}; this gridsieve reads {FORMAT_VERSION}")
+            yield found
 
 
 def _csv_row(event: AnnotatedEvent) -> list[object]:

@@ -1,10 +1,42 @@
 """What is published about transformers, alone and joined to an alarm."""
 
-from typing import Literal
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from gridsieve.workers.messages import FORMAT_VERSION, Event
+from gridsieve.errors import InputError
+from gridsieve.workers.messages import FORMAT_VERSION, Event, iso_time
+
+Kind = Literal["dga", "pd"]
+KINDS: tuple[Kind, ...] = ("dga", "pd")
+DAY_US = 86_400_000_000
+
+
+class Sample(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """The gases in a transformer's oil at one time."""
+
+    transformer: str = ""
+    """Needed, unless the message's key names it."""
+    time: str
+    """ISO 8601: a date, or a date and time."""
+    gases: dict[str, float]
+    """In ppm, by formula. H2, CH4, C2H6, C2H4 and C2H2 are needed; CO, CO2, O2 and N2 are used if given."""
+    substation: str = ""
+    """Tells apart transformers of one name."""
+    age_years: float | None = None
+    source: str = ""
+    """The name to quote in its diagnosis."""
+    format_version: int = FORMAT_VERSION
+
+
+class Measurement(NamedTuple):
+    """A PD file as it arrived, with its transformer and time if the sender named them."""
+
+    source: str
+    content: bytes
+    transformer: str = ""
+    time: str = ""
 
 
 class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
@@ -13,9 +45,9 @@ class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     revision: int = 1
     transformer: str
-    kind: Literal["dga", "pd"]
+    kind: Kind
     time: str
-    """When it was sampled or measured."""
+    """When it was sampled or measured. Only a date, if the time of day is not known."""
     source: str
     label: str
     dangerous: bool
@@ -30,6 +62,14 @@ class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
     """PD: higher is stranger."""
     pattern: list[list[int]] = []
     """PD: a small picture from 0 to 255. Rows are amplitude, lowest first; columns are phase."""
+    runner_up: str | None = None
+    """DGA: the second label, if it is close."""
+    status: int | None = None
+    """DGA: 1, 2 or 3, by IEEE C57.104."""
+    rates_ppm_per_year: dict[str, float] = {}
+    """DGA: by formula, where the earlier samples tell."""
+    age_years: float | None = None
+    """DGA: the transformer's age, if the sample states it."""
     format_version: int = FORMAT_VERSION
 
 
@@ -62,7 +102,22 @@ class AnnotatedEvent(Event, frozen=True):
 class Rejection(msgspec.Struct, frozen=True):
     """A gas sample or PD measurement that could not be read, or placed at a transformer and a time."""
 
-    kind: Literal["dga", "pd"]
+    kind: Kind
     source: str
     cause: str
     format_version: int = FORMAT_VERSION
+
+
+def time_us(text: str) -> int:
+    """Of an ISO 8601 date or time. One that states its zone is moved to UTC, as a recording's is."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise InputError(f"the time {text[:40]!r} is not ISO 8601, such as 2026-06-15T09:30") from None
+    return (moment - datetime(1970, 1, 1)) // timedelta(microseconds=1)
+
+
+def time_text(moment_us: int) -> str:
+    """Midnight stands for the whole day, since that is how a spreadsheet keeps a bare date."""
+    return iso_time(moment_us).removesuffix("T00:00:00.000")

@@ -12,17 +12,24 @@ from collections import defaultdict
 from contextlib import closing, suppress
 
 import msgspec
+from msgspec.structs import replace
 
+import gridsieve
 from gridsieve.config.settings import load_settings
 from gridsieve.config.topology import Topology
 from gridsieve.formats.sources import find_sources, read_sources
+from gridsieve.streams.feeds import Feeds
 from gridsieve.streams.live import wire
-from gridsieve.streams.live.broker import EVENTS, STAGES, VERDICTS, Broker, read_range
+from gridsieve.streams.live.broker import ANNOTATED, DIAGNOSES, EVENTS, STAGES, VERDICTS, Broker, read_range
 from gridsieve.streams.live.status import positions
 from gridsieve.streams.results import Result
+from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis
 from gridsieve.workers.encoder import identify
 from gridsieve.workers.messages import Event, Verdict
 from tests.scenes import grouping
+from tests.transformers import unrevised
+
+CLEANING = ("encoder", "cleaner")
 
 
 def eventually(condition, timeout_s=120):
@@ -47,14 +54,26 @@ def day_letters(day):
     return [letter(upload, topology) for upload in uploads]
 
 
+def feed_letters(day):
+    return [wire.feed_letter(item) for item in Feeds(day / "dga.csv", day / "pd", Topology()).read(1 << 30)]
+
+
+def replayed(day):
+    feeds = {"dga": day / "dga.csv", "pd": day / "pd"}
+    return gridsieve.replay(day / "recordings", topology=day / "topology.csv", **feeds)
+
+
 def outcome(result):
     """All of a result but the ids and revisions, which depend on the order of arrival."""
-    events = sorted(repr(msgspec.structs.replace(event, id="", revision=0)) for event in result.events)
-    return grouping(result), events, [(one.source, one.verdict, one.reason) for one in result.verdicts]
+    events = sorted(unrevised(replace(event, id="")) for event in result.events)
+    verdicts = [(one.source, one.verdict, one.reason) for one in result.verdicts]
+    return grouping(result), events, verdicts, list(map(unrevised, result.diagnoses))
 
 
 class Pipeline:
-    def __init__(self, env, folder):
+    def __init__(self, env, folder, stages=CLEANING):
+        """Each stage costs a process, so only the `stages` that a test needs are started and awaited."""
+        self.stages = tuple(stages)
         self.env, self.log, self.processes = env, folder / "run.log", []
         self.settings = load_settings(None, env)
         self.broker = Broker(self.settings.kafka)
@@ -76,6 +95,8 @@ class Pipeline:
     def start(self, *words, **variables):
         """`gridsieve run WORDS...`, with its workers, in a process group of their own."""
         env = self.env | {f"GRIDSIEVE_{name}": str(value) for name, value in variables.items()}
+        if not words or words[0] not in STAGES:
+            words = (*self.stages, *words)
         with self.log.open("a") as log:
             command = [sys.executable, "-m", "gridsieve", "run", *map(str, words)]
             self.processes.append(
@@ -102,7 +123,7 @@ class Pipeline:
 
     def lag(self):
         with closing(self.broker.admin()) as admin, closing(self.broker.reader()) as reader:
-            found = [positions(self.broker, admin, reader, stage) for stage in STAGES]
+            found = [positions(self.broker, admin, reader, stage) for stage in self.stages]
         return sum(max(0, end - committed) for one in found for committed, end in one.values())
 
     def published(self, topic):
@@ -116,15 +137,21 @@ class Pipeline:
 
     def result(self):
         """What a consumer holds that upserts by id and revision."""
-        events, verdicts = (
-            [msgspec.json.decode(values[0], type=kind) for values in self.published(topic).values()]
-            for topic, kind in ((EVENTS, Event), (VERDICTS, Verdict))
+        topics = [(EVENTS, Event), (VERDICTS, Verdict)]
+        if "annotator" in self.stages:
+            topics = [(ANNOTATED, AnnotatedEvent), (VERDICTS, Verdict), (DIAGNOSES, Diagnosis)]
+        return Result.of(
+            *(
+                [msgspec.json.decode(values[0], type=kind) for values in self.published(topic).values()]
+                for topic, kind in topics
+            )
         )
-        return Result.of(events, verdicts)
 
     def settled(self, recordings, timeout_s=120):
         """The result, once nothing waits and this many recordings have their verdicts."""
         eventually(lambda: not self.lag() and len(self.result().verdicts) >= recordings, timeout_s)
+        if "annotator" in self.stages:  # The cleaner may have released an alarm since it was asked.
+            eventually(lambda: not self.lag(), timeout_s)
         return self.result()
 
     def get(self, path):

@@ -9,30 +9,39 @@ from collections import Counter
 
 from kafka.errors import KafkaError
 
-import gridsieve
 from gridsieve.simulation.day import DayPlan, write_day
-from gridsieve.streams.live.broker import EVENTS, STAGES, VERDICTS
-from tests.live.harness import Pipeline, day_letters, eventually, outcome
+from gridsieve.streams.live.broker import ANNOTATED, DIAGNOSES, EVENTS, STAGES, VERDICTS
+from tests.live.harness import CLEANING, Pipeline, day_letters, eventually, feed_letters, outcome, replayed
 
 KINDS = ("kill", "freeze", "leave", "broker", "redis", "join", "kill", "kill", "freeze", "redis")
 PAUSE_S = 3
+JOINING = ("diagnoser", "annotator")
 
 
 class Trouble:
     def __init__(self, pipeline, kafka, redis_server, topology):
         self.pipeline, self.kafka, self.redis_server, self.topology = pipeline, kafka, redis_server, topology
         self.rng = random.Random(0)
-        self.workers = [(stage, self.start(stage)) for stage in STAGES for _ in range(2)]
+        self.workers = [(stage, self.start(stage)) for stage in (*CLEANING, JOINING) for _ in range(2)]
 
     def start(self, stage):
+        stages = JOINING if stage == JOINING else [stage]
         return self.pipeline.start(
-            stage, "--topology", self.topology, LIVE__HTTP_PORT=0, LIVE__STUCK_AFTER_S=20
+            *stages, "--topology", self.topology, LIVE__HTTP_PORT=0, LIVE__STUCK_AFTER_S=20
         )
 
+    def victims(self):
+        """An encoder or cleaner, and a diagnoser with its annotator."""
+        return [
+            self.rng.choice([one for one in self.workers if (one[0] == JOINING) == joining])
+            for joining in (False, True)
+        ]
+
     def replace(self, end):
-        stage, process = self.workers.pop(self.rng.randrange(len(self.workers)))
-        end(process)
-        self.workers.append((stage, self.start(stage)))
+        for stage, process in self.victims():
+            self.workers.remove((stage, process))
+            end(process)
+            self.workers.append((stage, self.start(stage)))
 
     def kill(self):
         self.replace(lambda process: self.pipeline.signal(process, signal.SIGKILL))
@@ -46,10 +55,12 @@ class Trouble:
         extra.terminate()
 
     def freeze(self):
-        _, process = self.rng.choice(self.workers)
-        self.pipeline.signal(process, signal.SIGSTOP)
+        frozen = [process for _, process in self.victims()]
+        for process in frozen:
+            self.pipeline.signal(process, signal.SIGSTOP)
         time.sleep(self.pipeline.settings.kafka.session_timeout_s + self.rng.uniform(1, 3))
-        self.pipeline.signal(process, signal.SIGCONT)
+        for process in frozen:
+            self.pipeline.signal(process, signal.SIGCONT)
 
     def broker(self):
         self.kafka.stop()
@@ -83,8 +94,11 @@ def test_faults_lose_nothing_and_repeat_only_identical_messages(
 ):
     count, day = request.config.getoption("faults"), tmp_path / "day"
     write_day(DayPlan(seed=12, faults=6 * count), day)
-    letters = day_letters(day)
-    with Pipeline(live_env, tmp_path) as pipeline:
+    letters, rng = day_letters(day), random.Random(1)
+    recordings = len(letters)
+    for one in feed_letters(day):
+        letters.insert(rng.randrange(len(letters)), one)
+    with Pipeline(live_env, tmp_path, STAGES) as pipeline:
         trouble = Trouble(pipeline, kafka, redis_server, day / "topology.csv")
         pipeline.send(letters[:20])
         eventually(lambda: not pipeline.lag())
@@ -96,12 +110,13 @@ def test_faults_lose_nothing_and_repeat_only_identical_messages(
             getattr(trouble, KINDS[number % len(KINDS)])()
             feed.join()
             trouble.revive()
-        result = pipeline.settled(len(letters), timeout_s=300)
-        events, verdicts = pipeline.published(EVENTS), pipeline.published(VERDICTS)
+        result = pipeline.settled(recordings, timeout_s=300)
+        events, *others = map(pipeline.published, (EVENTS, VERDICTS, DIAGNOSES, ANNOTATED))
 
-    assert outcome(result) == outcome(gridsieve.replay(day / "recordings", topology=day / "topology.csv"))
-    sent = [*events.values(), *verdicts.values()]
+    assert outcome(result) == outcome(replayed(day))
+    assert any(event.dga.follow_up and event.pd.latest for event in result.events)
+    sent = [values for topic in (events, *others) for values in topic.values()]
     assert all(len(set(values)) == 1 for values in sent)
     repeats = sum(map(len, sent)) - len(sent)
     statuses = Counter({key: json.loads(values[0])["status"] for (key, _), values in events.items()}.values())
-    print(f"{count} faults, {len(letters)} recordings, {repeats} repeats, alarms {statuses}")
+    print(f"{count} faults, {recordings} recordings, {repeats} repeats, alarms {statuses}")

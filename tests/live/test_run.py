@@ -11,12 +11,23 @@ import jsonschema
 import pytest
 from kafka import KafkaProducer, TopicPartition
 
-import gridsieve
 from gridsieve.cli import main
 from gridsieve.streams.live import wire
-from gridsieve.streams.live.broker import DEAD_LETTERS, EVENTS, FEATURES, RECORDINGS, VERDICTS, Letter
+from gridsieve.streams.live.broker import (
+    ANNOTATED,
+    DEAD_LETTERS,
+    DIAGNOSES,
+    EVENTS,
+    FEATURES,
+    GAS_SAMPLES,
+    PD_MEASUREMENTS,
+    RECORDINGS,
+    STAGES,
+    VERDICTS,
+    Letter,
+)
 from gridsieve.streams.live.store import connect
-from tests.live.harness import Pipeline, day_letters, eventually, letter, outcome
+from tests.live.harness import Pipeline, day_letters, eventually, feed_letters, letter, outcome, replayed
 from tests.scenes import YEAR_2099_S, Scene, upload
 
 SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
@@ -34,13 +45,19 @@ def fault(device="a1", at_s=0, **options):
 
 def test_a_day_that_arrives_shuffled_and_doubled_ends_as_its_replay_does(pipeline, day):
     letters = day_letters(day)
-    doubled = random.Random(0).sample(2 * letters, 2 * len(letters))
+    doubled = 2 * (letters + feed_letters(day))
+    random.Random(0).shuffle(doubled)
+    pipeline.stages = tuple(STAGES)
     pipeline.start("--topology", day / "topology.csv")
+    bad = [Letter(topic, None, b"{}") for topic in (GAS_SAMPLES, PD_MEASUREMENTS)]
+    pipeline.send(bad)
     for at in range(0, len(doubled), 100):
         pipeline.send(doubled[at : at + 100])
-    expected = gridsieve.replay(day / "recordings", topology=day / "topology.csv")
-    assert outcome(pipeline.settled(len(letters))) == outcome(expected)
-    for topic, name in ((EVENTS, "event"), (VERDICTS, "verdict")):
+    assert outcome(pipeline.settled(len(letters))) == outcome(replayed(day))
+    dead = sorted(wire.revived(record) for record in pipeline.read(DEAD_LETTERS) if record.value == b"{}")
+    assert dead == bad
+    schemas = {EVENTS: "event", VERDICTS: "verdict", DIAGNOSES: "diagnosis", ANNOTATED: "annotated-event"}
+    for topic, name in schemas.items():
         schema = jsonschema.Draft202012Validator(json.loads((SCHEMAS / f"{name}.json").read_text()))
         for record in pipeline.read(topic):
             schema.validate(json.loads(record.value))
@@ -48,9 +65,11 @@ def test_a_day_that_arrives_shuffled_and_doubled_ends_as_its_replay_does(pipelin
 
 def test_a_backlog_from_ingest_ends_as_its_replay_does(pipeline, day, monkeypatch):
     monkeypatch.setattr(os, "environ", pipeline.env)
-    assert main(["ingest", str(day / "recordings"), "--topology", str(day / "topology.csv")]) == 0
+    feeds = ["--dga", str(day / "dga.csv"), "--pd", str(day / "pd")]
+    assert main(["ingest", str(day / "recordings"), "--topology", str(day / "topology.csv"), *feeds]) == 0
+    pipeline.stages = tuple(STAGES)
     pipeline.start("--topology", day / "topology.csv", "--workers", 2)
-    expected = gridsieve.replay(day / "recordings", topology=day / "topology.csv")
+    expected = replayed(day)
     assert outcome(pipeline.settled(len(expected.verdicts))) == outcome(expected)
 
 

@@ -4,13 +4,15 @@ import msgspec
 import pytest
 from kafka.errors import KafkaError
 
-from gridsieve.config.settings import load_settings
+from gridsieve.config.settings import LiveSettings, load_settings
 from gridsieve.streams.live import wire
-from gridsieve.streams.live.broker import Record
+from gridsieve.streams.live.annotation import AnnotatorStage
+from gridsieve.streams.live.broker import ANNOTATED, DEAD_LETTERS, DIAGNOSES, EVENTS, STAGES, Record
 from gridsieve.streams.live.stages import CleanerStage, EncoderStage
-from gridsieve.streams.live.store import Overtaken
+from gridsieve.streams.live.store import Overtaken, connect
 from tests.live.harness import letter
 from tests.scenes import Scene, upload
+from tests.transformers import diagnosis, event
 
 
 @pytest.fixture
@@ -77,3 +79,46 @@ def test_two_bad_files_of_one_name_each_get_a_verdict(settings):
     EncoderStage(settings, (sent := []).extend, 1).process({0: records})
     found = wire.features_of(Record(0, 0, 0, None, sent[0].value, {})).features
     assert sorted({one.id: one.origin.device for one in found}.values()) == ["a", "b"]
+
+
+def records(*messages, start=0):
+    values = (one if isinstance(one, bytes) else msgspec.json.encode(one) for one in messages)
+    return [Record(0, at, 10**15, None, value, {}) for at, value in enumerate(values, start)]
+
+
+def test_the_cleaners_keys_and_checkpoint_are_those_of_the_first_release(settings):
+    stage, redis = CleanerStage(settings, [].extend), connect(settings.redis)
+    stage.resume(3)
+    stage.process({3: features(settings, 0)[0]})
+    checkpoint = redis.hgetall(f"{settings.kafka.prefix}cleaner:3:checkpoint")
+    assert checkpoint.pop(b"token")
+    assert checkpoint == {b"format_version": b"1", b"next_offset": b"1"}
+
+
+def test_the_next_annotator_sends_what_the_last_committed_and_resumes_every_lane(settings, day):
+    def refuse(letters):
+        raise KafkaError("the broker is away")
+
+    settings = msgspec.structs.replace(settings, live=LiveSettings(topology=str(day / "topology.csv")))
+    events, diagnoses = STAGES["annotator"].lane(EVENTS, 2), STAGES["annotator"].lane(DIAGNOSES, 0)
+    dying = AnnotatorStage(settings, refuse)
+    dying.resume(events)
+    with pytest.raises(KafkaError):
+        dying.process({events: records(event(station="S0001", bus="S0001-B1"), start=7)})
+    heir = AnnotatorStage(settings, (sent := []).extend)
+    assert (heir.resume(events), heir.resume(diagnoses)) == (8, 0)
+    heir.process({diagnoses: records(diagnosis("2026-06-16", transformer="s0001-t1"))})
+    annotated = [json.loads(one.value) for one in sent]
+    assert [(one["revision"], bool(one["dga"]["follow_up"])) for one in annotated] == [(1, False), (2, True)]
+    assert [dying.resume(lane) for lane in (events, diagnoses)] == [8, 1]
+
+
+def test_an_alarm_that_cannot_be_annotated_still_goes_and_a_bad_diagnosis_stops_none(settings, day):
+    settings = msgspec.structs.replace(settings, live=LiveSettings(topology=str(day / "topology.csv")))
+    stage, where = AnnotatorStage(settings, (sent := []).extend), {"station": "S0001", "bus": "S0001-B1"}
+    stage.resume(0)
+    stage.process(
+        {1: records(diagnosis("soon"), b"\xff"), 0: records(event("noon", **where), event(id="good"))}
+    )
+    assert [one.key for one in sent if one.topic == ANNOTATED] == [b"ev", b"good"]
+    assert sum(one.topic == DEAD_LETTERS for one in sent) == 3

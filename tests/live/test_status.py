@@ -64,14 +64,18 @@ def test_status_shows_lag_waiting_and_throughput(broker, admin, capsys):
     assert main(["status", "--json"]) == 0
 
     found = json.loads(capsys.readouterr().out)
-    assert found["stages"]["encoder"].pop("oldest_waiting_s") is not None
+    for stage in ("encoder", "annotator"):
+        assert found["stages"][stage].pop("oldest_waiting_s") is not None
     assert found == {
         "format_version": 1,
         "stages": {
             "encoder": {"lag": 4, "workers": 0},
             "cleaner": {"lag": 0, "workers": 0, "oldest_waiting_s": None},
+            "diagnoser": {"lag": 0, "workers": 0, "oldest_waiting_s": None},
+            "annotator": {"lag": 2, "workers": 0},
         },
-        "last_minute": {"recordings": 8, "verdicts": 0, "events": 2},
+        "last_minute": {"recordings": 8, "verdicts": 0, "events": 2}
+        | dict.fromkeys(("dga.samples", "pd.measurements", "diagnoses", "events.annotated"), 0),
         "dead_letters": {"pending": 0, "causes": {}, "latest": []},
     }
 

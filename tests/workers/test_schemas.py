@@ -6,10 +6,17 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis, Sample
 from gridsieve.workers.messages import Event, Verdict
 
 FOLDER = Path(__file__).parents[2] / "docs" / "schemas"
-MESSAGES = {"event": Event, "verdict": Verdict}
+MESSAGES = {
+    "event": Event,
+    "verdict": Verdict,
+    "diagnosis": Diagnosis,
+    "annotated-event": AnnotatedEvent,
+    "gas-sample": Sample,
+}
 
 
 def schema(message):

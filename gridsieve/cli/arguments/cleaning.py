@@ -1,5 +1,6 @@
 """The arguments of the commands that work on a day of recordings."""
 
+from argparse import ArgumentParser
 from pathlib import Path
 
 from gridsieve.cli.arguments.common import (
@@ -12,6 +13,11 @@ from gridsieve.cli.arguments.common import (
 )
 
 
+def feed_options(added: ArgumentParser) -> None:
+    added.add_argument("--dga", type=Path, metavar="FILE", help="a table of the transformers' gas samples")
+    added.add_argument("--pd", type=Path, metavar="PATH", help="their PD measurements: a file or folder")
+
+
 def add(commands: Commands) -> None:
     demo = command(commands, "demo", "Simulate an alarm day, clean it and score the result.")
     demo.add_argument("--out", type=Path, default=Path("gridsieve-demo"), metavar="DIR")
@@ -20,6 +26,7 @@ def add(commands: Commands) -> None:
     replay.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="files, folders or zip archives")
     replay.add_argument("--out", type=Path, required=True, metavar="DIR")
     topology_option(replay)
+    feed_options(replay)
     model_option(replay)
 
     inspect = command(commands, "inspect", "Show what is understood of a COMTRADE file.")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gridsieve.cli.arguments.cleaning import feed_options
 from gridsieve.cli.arguments.common import (
     Commands,
     count,
@@ -13,14 +14,19 @@ from gridsieve.cli.arguments.common import (
 
 
 def add(commands: Commands) -> None:
-    run = live_command(commands, "run", "Clean the live feed on Kafka.")
-    run.add_argument("stages", nargs="*", metavar="STAGE", help="encoder or cleaner; default both")
-    run.add_argument("--workers", type=count, default=1, metavar="N", help="processes for each stage")
+    run = live_command(commands, "run", "Clean and annotate the live feed on Kafka.")
+    run.add_argument(
+        "stages", nargs="*", metavar="STAGE", help="encoder, cleaner, diagnoser or annotator; default all"
+    )
+    run.add_argument("--workers", type=count, default=1, metavar="N", help="encoders, and as many cleaners")
     topology_option(run)
     model_option(run)
 
-    ingest = live_command(commands, "ingest", "Publish recordings to Kafka.")
-    ingest.add_argument("path", type=Path, metavar="PATH", help="a file, folder or zip archive")
+    ingest = live_command(commands, "ingest", "Publish recordings, gas samples and PD measurements to Kafka.")
+    ingest.add_argument(
+        "path", type=Path, nargs="?", metavar="PATH", help="recordings: a file, folder or zip archive"
+    )
+    feed_options(ingest)
     pace = ingest.add_mutually_exclusive_group()
     pace.add_argument(
         "--speed", type=float, metavar="N", help="N times as fast as it happened; default flat out"

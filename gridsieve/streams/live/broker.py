@@ -4,7 +4,7 @@ import logging
 import ssl
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,22 +20,44 @@ from kafka.errors import (
 from gridsieve.config.settings import KafkaSettings
 from gridsieve.errors import InputError
 
-RECORDINGS, FEATURES, EVENTS, VERDICTS, DEAD_LETTERS = TOPICS = (
-    "recordings",
-    "features",
-    "events",
-    "verdicts",
-    "dead-letters",
+TOPICS = (
+    *("recordings", "features", "events", "verdicts", "dead-letters"),
+    *("dga.samples", "pd.measurements", "diagnoses", "events.annotated"),
 )
-GAS_SAMPLES, PD_MEASUREMENTS, DIAGNOSES, ANNOTATED = (
-    "dga.samples",
-    "pd.measurements",
-    "diagnoses",
-    "events.annotated",
-)
-STAGES = {"encoder": RECORDINGS, "cleaner": FEATURES}
-"""Each stage, and the topic that it reads. Its consumer group has its name."""
+RECORDINGS, FEATURES, EVENTS, VERDICTS, DEAD_LETTERS = TOPICS[:5]
+GAS_SAMPLES, PD_MEASUREMENTS, DIAGNOSES, ANNOTATED = TOPICS[5:]
 
+
+class Layout(NamedTuple):
+    """What a stage reads. Each partition of its topics is a lane; of a lone topic, under the same number."""
+
+    topics: tuple[str, ...]
+    undivided: bool = False
+    """One worker takes all the lanes."""
+
+    def lane(self, topic: str, partition: int) -> int:
+        return partition * len(self.topics) + self.topics.index(topic)
+
+    def source(self, lane: int) -> tuple[str, int]:
+        """The lane's topic and partition."""
+        partition, topic = divmod(lane, len(self.topics))
+        return self.topics[topic], partition
+
+    def shard(self, lane: int) -> tuple[int, int]:
+        """The number of the state that the lane feeds, and the lane's place among those that feed it."""
+        return (0, lane) if self.undivided else (lane, 0)
+
+
+STAGES = {
+    "encoder": Layout((RECORDINGS,)),
+    "cleaner": Layout((FEATURES,)),
+    "diagnoser": Layout((GAS_SAMPLES, PD_MEASUREMENTS), undivided=True),
+    "annotator": Layout((EVENTS, DIAGNOSES), undivided=True),
+}
+"""Each one's consumer group has its name."""
+
+_LEAST_RETENTION_DAYS = {GAS_SAMPLES: 800, DIAGNOSES: 400}
+"""A transformer may be sampled once a year, and what Redis loses is rebuilt from these."""
 MAX_MESSAGE_BYTES = 40 << 20
 """Above any limit on recordings, so that an oversized one becomes a dead letter and is seen."""
 _HEADROOM_BYTES = 1 << 20
@@ -164,23 +186,30 @@ class Broker:
         try:
             existing = set(admin.list_topics())
             replicas = min(3, len(admin.describe_cluster()["brokers"]))
-            for topic in TOPICS:
-                if self.name(topic) in existing:
-                    continue
-                configs = {
-                    "retention.ms": str(round(self.settings.retention_days * 86_400_000)),
-                    "message.timestamp.type": "LogAppendTime",
-                    "max.message.bytes": str(MAX_MESSAGE_BYTES + _HEADROOM_BYTES * (topic == DEAD_LETTERS)),
-                    "min.insync.replicas": str(min(2, replicas)),
-                }
-                partitions = 1 if topic == DEAD_LETTERS else self.settings.partitions
-                options = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
-                try:
-                    admin.create_topics({self.name(topic): options}, wait_for_metadata=True)
-                except TopicAlreadyExistsError:
-                    admin.wait_for_topics([self.name(topic)])
+            wanted = {
+                self.name(topic): self._topic_options(topic, replicas)
+                for topic in TOPICS
+                if self.name(topic) not in existing
+            }
+            for name, options in wanted.items():
+                with suppress(TopicAlreadyExistsError):
+                    admin.create_topics({name: options})
+            if wanted:
+                admin.wait_for_topics(list(wanted))
         finally:
             admin.close()
+
+    def _topic_options(self, topic: str, replicas: int) -> dict[str, Any]:
+        days = max(self.settings.retention_days, _LEAST_RETENTION_DAYS.get(topic, 0))
+        configs = {
+            "retention.ms": str(round(days * 86_400_000)),
+            "message.timestamp.type": "LogAppendTime",
+            "max.message.bytes": str(MAX_MESSAGE_BYTES + _HEADROOM_BYTES * (topic == DEAD_LETTERS)),
+            "min.insync.replicas": str(min(2, replicas)),
+        }
+        single = topic in (DEAD_LETTERS, GAS_SAMPLES, PD_MEASUREMENTS, DIAGNOSES)
+        partitions = 1 if single else self.settings.partitions
+        return {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
 
     def partitions(self, reader: KafkaConsumer, topic: str) -> list[TopicPartition]:
         numbers = reader.partitions_for_topic(self.name(topic))
@@ -188,15 +217,22 @@ class Broker:
             raise KafkaError(f"there is no topic {self.name(topic)}; `gridsieve run` creates it")
         return [TopicPartition(self.name(topic), number) for number in sorted(numbers)]
 
+    def lanes(self, reader: KafkaConsumer, layout: Layout) -> dict[int, TopicPartition]:
+        return {
+            layout.lane(topic, one.partition): one
+            for topic in layout.topics
+            for one in self.partitions(reader, topic)
+        }
+
     def committed(
         self, admin: KafkaAdminClient, group: str, partitions: list[TopicPartition]
-    ) -> dict[int, int]:
+    ) -> dict[TopicPartition, int]:
         """The group's offset in each partition, or 0. A broker that has just started needs a moment."""
         deadline = time.monotonic() + _TIMEOUT_MS / 1000
         while True:
             try:
                 found = admin.list_group_offsets({self.name(group): partitions})[self.name(group)]
-                return {one.partition: max(0, found[one].offset) if one in found else 0 for one in partitions}
+                return {one: max(0, found[one].offset) if one in found else 0 for one in partitions}
             except (CoordinatorNotAvailableError, CoordinatorLoadInProgressError):
                 if time.monotonic() > deadline:
                     raise

@@ -14,6 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import faust
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from faust.assignor import PartitionAssignor
 from faust.types import TP
 from kafka.errors import KafkaError
 from redis import RedisError
@@ -28,7 +30,7 @@ Report = Callable[[Counter[str]], bool]
 """Shows the supervisor that the worker is alive, with its counts. False if it should stop."""
 
 _TAKE = 100
-_BATCH = {"encoder": 1500, "cleaner": 100}
+_BATCH = {"encoder": 1500, "cleaner": 100, "diagnoser": 1000, "annotator": 1000}
 """Messages. Each of the cleaner's holds many recordings."""
 _BATCH_BYTES = 48 << 20
 _BATCH_WAIT_S = 0.1
@@ -44,6 +46,23 @@ def work(settings: Settings, stage: str, report: Report) -> None:
         loop = asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
         loop.run_until_complete(_Worker(settings, stage, scratch, report).run())
+
+
+class _AllToOne(PartitionAssignor):
+    """Gives one member of the group every partition, and the others none."""
+
+    name = "all-to-one"
+
+    def metadata(self, topics: Any) -> Any:
+        return RoundRobinPartitionAssignor.metadata(topics)
+
+    def assign(self, cluster: Any, member_metadata: Any) -> Any:
+        idle = dict.fromkeys(member_metadata, self.metadata([]))
+        chosen = min(member_metadata)
+        return RoundRobinPartitionAssignor.assign(cluster, idle | {chosen: member_metadata[chosen]})
+
+    def on_assignment(self, assignment: Any) -> None:
+        """There are no tables to place."""
 
 
 def _app(settings: Settings, stage: str, scratch: str) -> faust.App:
@@ -70,7 +89,9 @@ def _app(settings: Settings, stage: str, scratch: str) -> faust.App:
         stream_buffer_maxsize=10 * _TAKE,
         stream_wait_empty=False,
         stream_recovery_delay=0,
-        table_standby_replicas=0,
+        # Faust uses its assignor only if there are standby replicas, and otherwise goes round robin.
+        table_standby_replicas=int(STAGES[stage].undivided),
+        PartitionAssignor=_AllToOne if STAGES[stage].undivided else PartitionAssignor,
         topic_allow_declare=False,
         topic_disable_leader=True,
         key_serializer="raw",
@@ -84,8 +105,9 @@ class _Worker:
     def __init__(self, settings: Settings, stage: str, scratch: str, report: Report) -> None:
         self._feeder, self._report = Feeder(settings, stage), report
         self._app: Any = _app(settings, stage, scratch)
-        self._topic = Broker(settings.kafka).name(STAGES[stage])
-        self._app.agent(self._app.topic(self._topic, acks=False), name=stage)(self._consume)
+        self._layout = STAGES[stage]
+        self._topics = {Broker(settings.kafka).name(topic): topic for topic in self._layout.topics}
+        self._app.agent(self._app.topic(*self._topics, acks=False), name=stage)(self._consume)
         self._batch = _BATCH[stage]
         self._waiting: list[Any] = []
         self._waiting_bytes = 0
@@ -98,7 +120,7 @@ class _Worker:
     async def run(self) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, setattr, self, "_stopping", True)
         await self._app.start()
-        log.info("consuming %s", self._topic)
+        log.info("consuming %s", " and ".join(self._topics))
         while self._report(self._feeder.stage.counts) and not self._stopping:
             await asyncio.sleep(_TICK_S)
             if self._failure or self._app.should_stop:
@@ -131,9 +153,9 @@ class _Worker:
         records: dict[int, list[Record]] = defaultdict(list)
         owned = self._owned()
         for one in messages:
-            if one.partition in owned:
+            if (lane := self._lane(one)) in owned:
                 appended_us = round(one.timestamp * 1e6)
-                records[one.partition].append(
+                records[lane].append(
                     Record(
                         one.partition, one.offset, appended_us, one.key, one.value, dict(one.headers or ())
                     )
@@ -146,27 +168,28 @@ class _Worker:
             return
         owned, now = self._owned(), time.monotonic()
         self._feeder.keep_only(owned)
-        self._fed_at = {partition: self._fed_at.get(partition, now) for partition in owned}
+        self._fed_at = {lane: self._fed_at.get(lane, now) for lane in owned}
         # While Faust is busy delivering, a partition may only be waiting for its turn.
         patience_s = (
             _BUSY_PATIENCE_S if now - max(self._fed_at.values(), default=0) < _PATIENCE_S else _PATIENCE_S
         )
-        quiet = [partition for partition, fed_at in self._fed_at.items() if now - fed_at > patience_s]
-        ends = {
-            partition: self._app.consumer.highwater(TP(self._topic, partition)) or 0 for partition in quiet
-        }
+        quiet = [lane for lane, fed_at in self._fed_at.items() if now - fed_at > patience_s]
+        ends = {lane: self._app.consumer.highwater(owned[lane]) or 0 for lane in quiet}
         _persist(lambda: self._feeder.catch_up(ends))
         self._fed_at |= dict.fromkeys(quiet, time.monotonic())
         await self._commit()
 
     async def _commit(self) -> None:
-        done = dict(self._feeder.done)
-        offsets = {TP(self._topic, partition): offset for partition, offset in done.items()}
+        done, owned = dict(self._feeder.done), self._owned()
+        offsets = {owned[lane]: offset for lane, offset in done.items() if lane in owned}
         if done != self._committed and offsets and await self._app.consumer._commit(offsets):
             self._committed = done
 
-    def _owned(self) -> set[int]:
-        return {partition.partition for partition in self._app.consumer.assignment()}
+    def _owned(self) -> dict[int, TP]:
+        return {self._lane(one): TP(one.topic, one.partition) for one in self._app.consumer.assignment()}
+
+    def _lane(self, where: Any) -> int:
+        return self._layout.lane(self._topics[where.topic], where.partition)
 
 
 def _persist(action: Callable[[], None]) -> None:

@@ -1,8 +1,8 @@
-"""Publishes recordings to Kafka, flat out or at the pace at which they happened."""
+"""Publishes recordings to Kafka, flat out or at the pace at which they happened, and the other feeds."""
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -18,9 +18,11 @@ from gridsieve.errors import InputError
 from gridsieve.formats.comtrade.cff import split_cff
 from gridsieve.formats.comtrade.header import Header, parse_header
 from gridsieve.formats.sources import Source, Upload, find_sources, read_sources
+from gridsieve.progress import Progress
 from gridsieve.streams.live import wire
-from gridsieve.streams.live.broker import MAX_MESSAGE_BYTES, RECORDINGS, Broker
+from gridsieve.streams.live.broker import MAX_MESSAGE_BYTES, PD_MEASUREMENTS, RECORDINGS, Broker, Letter
 from gridsieve.workers.clocks import is_set
+from gridsieve.workers.diagnoses import Rejection
 from gridsieve.workers.encoder import identify
 
 _WINDOW_BYTES = 16 << 20
@@ -32,8 +34,6 @@ _RECEIPT_TIMEOUT_S = 30
 _LAST_WAIT_S = 2
 _LONGEST_SILENCE_US = 24 * 3_600_000_000
 
-Progress = Callable[[int, int], None]
-
 
 class Publisher:
     """Keeps sending while earlier recordings are acknowledged. After a KafkaError, make a new one."""
@@ -43,10 +43,8 @@ class Publisher:
         self._stop = stop or Event()
         broker = Broker(settings.kafka)
         broker.create_topics()
-        self._topology, self._topic = topology, broker.name(RECORDINGS)
-        self._max_bytes = min(
-            round(settings.live.max_recording_mb * 2**20), _topic_limit_bytes(broker) - _OVERHEAD_BYTES
-        )
+        self._topology, self._broker = topology, broker
+        self._max_bytes = _limit_bytes(settings, RECORDINGS)
         self._producer = broker.producer()
         self._receipts: deque[tuple[Any, int]] = deque()
         self._unacknowledged_bytes = 0
@@ -57,12 +55,16 @@ class Publisher:
         header = header_of(upload)
         device = identify(self._topology, upload.name, header.station, header.device).device if header else ""
         letter = wire.recording_letter(upload, device, self._max_bytes)
-        receipt = self._producer.send(self._topic, letter.value, letter.key, list(letter.headers))
-        self._receipts.append((receipt, len(letter.value)))
-        self._unacknowledged_bytes += len(letter.value) + _OVERHEAD_BYTES
         self.counts["recordings"] += 1
         self.counts["bytes"] += len(letter.value)
         self.counts["problems"] += any(name == "problem" for name, _ in letter.headers)
+        self.post(letter)
+
+    def post(self, letter: Letter) -> None:
+        topic = self._broker.name(letter.topic)
+        receipt = self._producer.send(topic, letter.value, letter.key, list(letter.headers))
+        self._receipts.append((receipt, len(letter.value)))
+        self._unacknowledged_bytes += len(letter.value) + _OVERHEAD_BYTES
         while self._receipts and (self._unacknowledged_bytes > _WINDOW_BYTES or self._receipts[0][0].is_done):
             self._await_oldest()
 
@@ -87,13 +89,15 @@ class Publisher:
         receipt.get(_LAST_WAIT_S)
 
 
-def _topic_limit_bytes(broker: Broker) -> int:
+def _limit_bytes(settings: Settings, short_name: str) -> int:
     """One message over the limit of a topic that someone else created would be fatal to the producer."""
-    topic, setting = broker.name(RECORDINGS), "max.message.bytes"
+    broker = Broker(settings.kafka)
+    topic, setting = broker.name(short_name), "max.message.bytes"
     with closing(broker.admin()) as admin:
         found = admin.describe_configs([ConfigResource("topic", topic, [setting])], config_filter="all")
     described = found["topic"][topic].get(setting)  # Empty for a user who may not see it.
-    return int(described["value"]) if described else MAX_MESSAGE_BYTES
+    topic_bytes = int(described["value"]) if described else MAX_MESSAGE_BYTES
+    return min(round(settings.live.max_recording_mb * 2**20), topic_bytes - _OVERHEAD_BYTES)
 
 
 def header_of(upload: Upload) -> Header | None:
@@ -129,6 +133,24 @@ def ingest(
             progress(done, len(sources))
         publisher.flush()
         return publisher.counts
+
+
+def ingest_feeds(
+    dga: Path | None, pd: Path | None, settings: Settings, topology: Topology
+) -> tuple[Counter[str], list[Rejection]]:
+    """Returns the messages by topic and what went as its cause, once Kafka has acknowledged them all."""
+    from gridsieve.streams.feeds import Feeds
+
+    feeds, counts, rejected = Feeds(dga, pd, topology), Counter[str](), []
+    with Broker(settings.kafka).explained(), closing(Publisher(settings, topology)) as publisher:
+        for item in feeds.read(_limit_bytes(settings, PD_MEASUREMENTS)):
+            publisher.post(letter := wire.feed_letter(item))
+            if isinstance(item, Rejection):
+                rejected.append(item)
+            else:
+                counts[letter.topic] += 1
+        publisher.flush()
+    return counts, rejected
 
 
 def timetable(sources: Sequence[Source]) -> list[tuple[float, Source]]:

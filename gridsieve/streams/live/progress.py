@@ -52,7 +52,7 @@ class Progress:
         broker, redis = Broker(self._settings.kafka), connect(self._settings.redis)
         with closing(broker.admin()) as admin, closing(broker.reader()) as reader:
             while True:
-                if "cleaner" in self._stages:
+                if set(self._stages) != {"encoder"}:
                     redis.ping()
                 waiting = {}
                 for stage in self._stages:

@@ -18,12 +18,17 @@ from kafka.errors import (
 
 from gridsieve.streams.live import wire
 from gridsieve.streams.live.broker import (
+    ANNOTATED,
     DEAD_LETTERS,
+    DIAGNOSES,
     EVENTS,
+    GAS_SAMPLES,
+    PD_MEASUREMENTS,
     RECORDINGS,
     STAGES,
     VERDICTS,
     Broker,
+    Layout,
     Record,
     read_range,
 )
@@ -31,6 +36,7 @@ from gridsieve.streams.live.broker import (
 FORMAT_VERSION = 1
 _RESEND = "resend"
 """The consumer group whose offset tells which dead letters have been sent again."""
+_COUNTED = (RECORDINGS, VERDICTS, EVENTS, GAS_SAMPLES, PD_MEASUREMENTS, DIAGNOSES, ANNOTATED)
 _LATEST = 5
 _COORDINATOR_TRIES = 50
 _T = TypeVar("_T")
@@ -66,7 +72,7 @@ class Status(msgspec.Struct):
 def positions(
     broker: Broker, admin: KafkaAdminClient, reader: KafkaConsumer, stage: str
 ) -> dict[int, tuple[int, int]]:
-    """For each partition, the stage's committed offset and the end. What has expired counts as done."""
+    """For each lane, the stage's committed offset and the end. What has expired counts as done."""
     return _positions(broker, admin, reader, stage, STAGES[stage])
 
 
@@ -101,12 +107,16 @@ def commit(
     _patiently(alter)
 
 
+def stages(broker: Broker, admin: KafkaAdminClient, reader: KafkaConsumer) -> dict[str, StageStatus]:
+    return {stage: _stage(broker, admin, reader, stage) for stage in STAGES}
+
+
 def status(broker: Broker) -> Status:
     with broker.explained(), closing(broker.admin()) as admin, closing(broker.reader()) as reader:
         return Status(
             FORMAT_VERSION,
-            {stage: _stage(broker, admin, reader, stage) for stage in STAGES},
-            {topic: _last_minute(broker, reader, topic) for topic in (RECORDINGS, VERDICTS, EVENTS)},
+            stages(broker, admin, reader),
+            {topic: _last_minute(broker, reader, topic) for topic in _COUNTED},
             _dead_letters(broker, admin, reader),
         )
 
@@ -139,19 +149,21 @@ def _patiently(ask: Callable[[], _T]) -> _T:
 
 
 def _positions(
-    broker: Broker, admin: KafkaAdminClient, reader: KafkaConsumer, group: str, topic: str
+    broker: Broker, admin: KafkaAdminClient, reader: KafkaConsumer, group: str, layout: Layout
 ) -> dict[int, tuple[int, int]]:
-    partitions = broker.partitions(reader, topic)
+    lanes = broker.lanes(reader, layout)
+    partitions = list(lanes.values())
     committed = broker.committed(admin, group, partitions)
     starts, ends = reader.beginning_offsets(partitions), reader.end_offsets(partitions)
-    done = {one: max(starts[one], committed[one.partition]) for one in partitions}
-    return {one.partition: (min(done[one], ends[one]), ends[one]) for one in partitions}
+    done = {one: max(starts[one], committed[one]) for one in partitions}
+    return {lane: (min(done[one], ends[one]), ends[one]) for lane, one in lanes.items()}
 
 
 def _stage(broker: Broker, admin: KafkaAdminClient, reader: KafkaConsumer, stage: str) -> StageStatus:
     found, arrivals_us = positions(broker, admin, reader, stage), []
-    for number, (committed, end) in found.items():
-        partition = TopicPartition(broker.name(STAGES[stage]), number)
+    for lane, (committed, end) in found.items():
+        topic, number = STAGES[stage].source(lane)
+        partition = TopicPartition(broker.name(topic), number)
         if records := next(read_range(reader, partition, committed, end), None):
             arrivals_us.append(records[0].appended_us)
     waited_s = round(max(0.0, time.time() - min(arrivals_us) / 1e6), 1) if arrivals_us else None
@@ -166,7 +178,9 @@ def _last_minute(broker: Broker, reader: KafkaConsumer, topic: str) -> int:
 
 def _pending(broker: Broker, admin: KafkaAdminClient, reader: KafkaConsumer) -> Iterator[list[Record]]:
     """Up to the present end, so that one that is resent and fails again is not met a second time."""
-    for number, (committed, end) in _positions(broker, admin, reader, _RESEND, DEAD_LETTERS).items():
+    for number, (committed, end) in _positions(
+        broker, admin, reader, _RESEND, Layout((DEAD_LETTERS,))
+    ).items():
         yield from read_range(reader, TopicPartition(broker.name(DEAD_LETTERS), number), committed, end)
 
 

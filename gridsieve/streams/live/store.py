@@ -1,4 +1,4 @@
-"""A cleaner's memory, offset and unsent messages in Redis, changed together or not at all."""
+"""A stage's memory, offsets and unsent messages in Redis, changed together or not at all."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -18,14 +18,15 @@ FORMAT_VERSION = 1
 
 
 class Overtaken(Exception):
-    """Another worker has changed the partition's state since this one read it."""
+    """Another worker has changed the shard's state since this one read it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     token: bytes | None
     """Names the last commit. None if there has been none."""
-    next_offset: int | None
+    next_offsets: dict[int, int]
+    """By each lane's place in the shard."""
     entries: dict[str, bytes]
 
 
@@ -46,12 +47,12 @@ def connect(settings: RedisSettings) -> redis.Redis:
 
 
 class Store:
-    """The three hashes of one partition."""
+    """The three hashes of one shard."""
 
-    def __init__(self, client: redis.Redis, prefix: str, partition: int) -> None:
+    def __init__(self, client: redis.Redis, name: str) -> None:
         self._client: Any = client
         self._checkpoint, self._memory, self._outbox = (
-            f"{prefix}cleaner:{partition}:{part}" for part in ("checkpoint", "memory", "outbox")
+            f"{name}:{part}" for part in ("checkpoint", "memory", "outbox")
         )
 
     def token(self) -> bytes | None:
@@ -63,18 +64,23 @@ class Store:
             self._client.pipeline().hgetall(self._checkpoint).hgetall(self._memory).execute()
         )
         if not checkpoint:
-            return Snapshot(None, None, {})
+            return Snapshot(None, {}, {})
         if (version := int(checkpoint[b"format_version"])) != FORMAT_VERSION:
             raise InputError(
                 f"the state in Redis has format {version}; this gridsieve reads {FORMAT_VERSION}"
             )
         entries = {key.decode(): value for key, value in entries.items()}
-        return Snapshot(checkpoint[b"token"], int(checkpoint[b"next_offset"]), entries)
+        offsets = {
+            int(field.partition(b":")[2] or 0): int(offset)
+            for field, offset in checkpoint.items()
+            if field.startswith(b"next_offset")
+        }
+        return Snapshot(checkpoint[b"token"], offsets, entries)
 
     def commit(
         self,
         since: bytes | None,
-        next_offset: int,
+        next_offsets: Mapping[int, int],
         changes: Mapping[str, bytes | None],
         letters: Sequence[Letter],
     ) -> bytes:
@@ -91,7 +97,10 @@ class Store:
                 transaction.hdel(self._memory, *gone)
             if letters:
                 transaction.hset(self._outbox, token, msgspec.msgpack.encode(letters))
-            checkpoint = {"format_version": FORMAT_VERSION, "token": token, "next_offset": next_offset}
+            checkpoint = {"format_version": FORMAT_VERSION, "token": token} | {
+                f"next_offset:{place}" if place else "next_offset": offset
+                for place, offset in next_offsets.items()
+            }
             transaction.hset(self._checkpoint, mapping=checkpoint)
             try:
                 transaction.execute()

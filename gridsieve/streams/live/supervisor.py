@@ -14,10 +14,11 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from gridsieve.config.settings import Settings
+from gridsieve.streams.live.broker import STAGES
 from gridsieve.streams.live.logs import log, set_up_logs
 from gridsieve.streams.live.progress import Progress
 
-COUNTS = ("recordings", "verdicts", "events", "dead_letters")
+COUNTS = ("recordings", "verdicts", "events", "dead_letters", "diagnoses", "events_annotated")
 _SHUTDOWN_S = 15
 _STARTUP_S = 60
 _LONGEST_PAUSE_S = 10
@@ -112,7 +113,12 @@ class Worker:
 
 class Supervisor:
     def __init__(self, settings: Settings, stages: Sequence[str], each: int) -> None:
-        self.workers = [Worker(settings, stage, number + 1) for stage in stages for number in range(each)]
+        """An undivided stage gets one worker whatever `each` is, since a second would only stand by."""
+        self.workers = [
+            Worker(settings, stage, number + 1)
+            for stage in stages
+            for number in range(1 if STAGES[stage].undivided else each)
+        ]
         self.progress = Progress(settings, stages)
         self._stuck_after_s = settings.live.stuck_after_s
 

@@ -1,8 +1,9 @@
-"""How recordings, features, results and dead letters are written as Kafka messages."""
+"""How recordings, samples, features, results and dead letters are written as Kafka messages."""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import msgspec
 
@@ -12,17 +13,23 @@ from gridsieve.streams.live.broker import (
     DEAD_LETTERS,
     EVENTS,
     FEATURES,
+    GAS_SAMPLES,
     MAX_MESSAGE_BYTES,
+    PD_MEASUREMENTS,
     RECORDINGS,
+    TOPICS,
     VERDICTS,
     Letter,
     Record,
 )
 from gridsieve.workers.cleaner import Output
-from gridsieve.workers.messages import FORMAT_VERSION, Features
+from gridsieve.workers.diagnoses import Diagnosis, Measurement, Rejection, Sample
+from gridsieve.workers.messages import FORMAT_VERSION, Event, Features, Verdict
 
 _LONGEST_TEXT = 1000
 _DEAD = "dead-letter-"
+_Message = TypeVar("_Message")
+_Json = TypeVar("_Json", Event, Diagnosis, Sample)
 
 
 class OtherFormat(Exception):
@@ -96,7 +103,64 @@ def features_of(record: Record) -> FeatureBatch:
 def result_letters(output: Output) -> Iterator[Letter]:
     for topic, messages in ((EVENTS, output.events), (VERDICTS, output.verdicts)):
         for message in messages:
-            yield Letter(topic, message.id.encode(), msgspec.json.encode(message))
+            yield json_letter(topic, message)
+
+
+def json_letter(topic: str, message: Event | Verdict | Diagnosis) -> Letter:
+    return Letter(topic, message.id.encode(), msgspec.json.encode(message))
+
+
+def message_of(record: Record, kind: type[_Json]) -> _Json:
+    try:
+        message = msgspec.json.decode(record.value or b"", type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"not a valid {kind.__name__.lower()}: {error}") from None
+    if message.format_version != FORMAT_VERSION:
+        raise InputError(f"it has format {message.format_version}, and this gridsieve reads {FORMAT_VERSION}")
+    return message
+
+
+def feed_letter(item: Sample | Measurement | Rejection) -> Letter:
+    """A row or file that cannot be sent still goes, empty and with the cause, to become a dead letter."""
+    source = ("source", item.source.encode())
+    if isinstance(item, Sample):
+        return Letter(GAS_SAMPLES, item.transformer.encode(), msgspec.json.encode(item), (source,))
+    if isinstance(item, Measurement):
+        headers = (source, ("time", item.time.encode())) if item.time else (source,)
+        return Letter(PD_MEASUREMENTS, item.transformer.encode() or None, item.content, headers)
+    topic = GAS_SAMPLES if item.kind == "dga" else PD_MEASUREMENTS
+    return Letter(topic, None, b"", (source, ("problem", item.cause.encode())))
+
+
+def sample_of(record: Record) -> Sample:
+    """The key and the header `source` stand in for fields that the value lacks."""
+    if problem := _text(record.headers.get("problem")):
+        raise InputError(problem)
+    sample = message_of(record, Sample)
+    source = sample.source[:_LONGEST_TEXT] or _text(record.headers.get("source"))
+    return msgspec.structs.replace(sample, transformer=sample.transformer or _text(record.key), source=source)
+
+
+def measurement_of(record: Record, max_bytes: int) -> Measurement:
+    value, headers = record.value or b"", record.headers
+    if problem := _text(headers.get("problem")):
+        raise InputError(problem)
+    if len(value) > max_bytes:
+        raise InputError(_too_large(len(value), max_bytes))
+    return Measurement(_text(headers.get("source")), value, _text(record.key), _text(headers.get("time")))
+
+
+def read(
+    topic: str, records: Sequence[Record], decode: Callable[[Record], _Message]
+) -> tuple[list[tuple[Record, _Message]], list[Letter]]:
+    """Each record with its message, and a dead letter for each that holds none."""
+    found, dead = [], []
+    for record in records:
+        try:
+            found.append((record, decode(record)))
+        except InputError as error:
+            dead.append(dead_letter(topic, record, str(error)))
+    return found, dead
 
 
 def dead_letter(topic: str, record: Record, cause: str) -> Letter:
@@ -104,9 +168,10 @@ def dead_letter(topic: str, record: Record, cause: str) -> Letter:
 
     Compression lets a message past the broker's limit, so one that would not fit goes without its value.
     """
-    texts = {name: _text(record.headers.get(name)) for name in ("received-us", "problem")}
+    texts = {name: _text(record.headers.get(name)) for name in ("received-us", "time", "problem")}
     about = {"cause": cause, "topic": topic, "partition": record.partition, "offset": record.offset}
-    texts |= {"source": _source(record)} | {_DEAD + name: str(value) for name, value in about.items()}
+    source = _source(record) if topic == RECORDINGS else _text(record.headers.get("source"))
+    texts |= {"source": source} | {_DEAD + name: str(value) for name, value in about.items()}
     value = record.value or b""
     if len(value) > MAX_MESSAGE_BYTES:
         value, texts["problem"] = b"", cause
@@ -128,7 +193,8 @@ def revived(record: Record) -> Letter:
     headers = tuple((name, value) for name, value in record.headers.items() if not name.startswith(_DEAD))
     if about["topic"] == FEATURES and about["partition"].isdecimal():
         return Letter(FEATURES, record.key, record.value or b"", headers, int(about["partition"]))
-    return Letter(RECORDINGS, record.key, record.value or b"", headers)
+    topic = about["topic"] if about["topic"] in TOPICS else RECORDINGS
+    return Letter(topic, record.key, record.value or b"", headers)
 
 
 def _source(record: Record) -> str:
