@@ -67,7 +67,7 @@ class Topology:
         rows = read_table(path, COLUMNS, REQUIRED)
         if not rows:
             raise InputError(f"{path}: no indicators under the header")
-        devices = {_key(row.cells["device"]) for row in rows} - {""}
+        devices = {name_key(row.cells["device"]) for row in rows} - {""}
 
         def indicator(cells: dict[str, str]) -> Indicator:
             parent, transformer = cells["parent"], cells["transformer"]
@@ -76,8 +76,8 @@ class Topology:
                 cells["substation"],
                 cells["bus"],
                 cells["feeder"],
-                parent if _key(parent) not in _NOTHING or _key(parent) in devices else None,
-                transformer if _key(transformer) not in _NOTHING else None,
+                parent if name_key(parent) not in _NOTHING or name_key(parent) in devices else None,
+                transformer if name_key(transformer) not in _NOTHING else None,
             )
 
         try:
@@ -93,7 +93,7 @@ class Topology:
 
     def find(self, name: str) -> Indicator | None:
         """The indicator of this name, if there is one."""
-        return self._indicators.get(_key(name))
+        return self._indicators.get(name_key(name))
 
     def bus_key(self, indicator: Indicator) -> str:
         """A name for the indicator's bus that no bus of another substation has, such as "north/i"."""
@@ -101,7 +101,7 @@ class Topology:
 
     def bus_of(self, device: str) -> Sequence[Indicator]:
         """Every indicator on a listed device's bus, each after its parent."""
-        return self._buses[self.bus_key(self._indicators[_key(device)])]
+        return self._buses[self.bus_key(self._indicators[name_key(device)])]
 
     def path(self, name: str) -> list[str]:
         """The device and those upstream of it, nearest first. Empty if it is not listed."""
@@ -113,17 +113,21 @@ class Topology:
 
     def only_bus(self, substation: str) -> str | None:
         """The `bus_key` of a substation that has exactly one bus."""
-        buses = self._bus_keys.get(_key(substation), {})
+        buses = self._bus_keys.get(name_key(substation), {})
         return next(iter(buses.values())) if len(buses) == 1 else None
 
     def _add(self, indicator: Indicator, row: int, rows: dict[str, int]) -> None:
-        device, substation, bus = _key(indicator.device), _key(indicator.substation), _key(indicator.bus)
+        device, substation, bus = (
+            name_key(indicator.device),
+            name_key(indicator.substation),
+            name_key(indicator.bus),
+        )
         for column, name in (("device", device), ("substation", substation), ("bus", bus)):
             if not name:
                 raise InputError(f"row {row}: the {column} is empty; every row needs its own")
         if earlier := self._indicators.get(device):
             for column in COLUMNS:
-                if _key(getattr(earlier, column) or "") != _key(getattr(indicator, column) or ""):
+                if name_key(getattr(earlier, column) or "") != name_key(getattr(indicator, column) or ""):
                     raise InputError(
                         f"row {row}: {indicator.device!r} is also in row {rows[device]}, "
                         f"with another {column}"
@@ -138,7 +142,7 @@ class Topology:
         """Check every parent, and list each device's children. Feeder heads are listed under None."""
         children: dict[str | None, list[str]] = {}
         for device, indicator in self._indicators.items():
-            above = _key(indicator.parent or "") or None
+            above = name_key(indicator.parent or "") or None
             children.setdefault(above, []).append(device)
             if above is None:
                 continue
@@ -148,9 +152,9 @@ class Topology:
                     f"row {rows[device]}: the parent {indicator.parent!r} of {indicator.device!r} is not "
                     "a listed device; leave the parent empty at the head of a feeder"
                 )
-            if _key(parent.substation) != _key(indicator.substation) or _key(parent.bus) != _key(
-                indicator.bus
-            ):
+            if name_key(parent.substation) != name_key(indicator.substation) or name_key(
+                parent.bus
+            ) != name_key(indicator.bus):
                 raise InputError(
                     f"row {rows[device]}: {indicator.device!r} is on bus {indicator.bus!r} of "
                     f"{indicator.substation!r}, but its parent {parent.device!r} (row {rows[above]}) "
@@ -166,20 +170,20 @@ class Topology:
         climbed: dict[str, int] = {}
         while device not in climbed:
             climbed[device] = len(climbed)
-            device = _key(self._indicators[device].parent or "")
+            device = name_key(self._indicators[device].parent or "")
         loop = [self._indicators[step].device for step in list(climbed)[climbed[device] :]]
         shown = loop if len(loop) <= 8 else [*loop[:8], "..."]
         return InputError(f"row {rows[device]}: the parents form a loop: {' -> '.join([*shown, loop[0]])}")
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without its case, padding or width: a Chinese keyboard types bus II in several ways."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\0", "").split()).casefold()
 
 
 def _bus_key(substation: str, bus: str) -> str:
-    escaped = _key(substation).replace("%", "%25").replace("/", "%2f")
-    return f"{escaped}/{_key(bus)}"
+    escaped = name_key(substation).replace("%", "%25").replace("/", "%2f")
+    return f"{escaped}/{name_key(bus)}"
 
 
 def _from_the_heads(children: dict[str | None, list[str]]) -> list[str]:

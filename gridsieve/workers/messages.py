@@ -1,5 +1,8 @@
 """What the stages pass to each other, and what they publish."""
 
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -20,10 +23,10 @@ _EPOCH = datetime(1970, 1, 1)
 
 def iso_time(time_us: int) -> str:
     """A device's clock reading. It has no zone, because most recordings state none."""
-    return (_EPOCH + timedelta(microseconds=time_us)).isoformat(timespec="milliseconds")
+    return (_EPOCH + timedelta(0, 0, time_us)).isoformat("T", "milliseconds")
 
 
-class Origin(msgspec.Struct, frozen=True, array_like=True):
+class Origin(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Who made a recording, and whose recordings may be duplicates of it."""
 
     device: str
@@ -36,7 +39,7 @@ class Origin(msgspec.Struct, frozen=True, array_like=True):
     """The device as the header names it. A whole fleet may share one."""
 
 
-class Features(msgspec.Struct, frozen=True, array_like=True):
+class Features(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The encoder's account of one recording: all that the cleaner needs."""
 
     id: str
@@ -52,7 +55,15 @@ class Features(msgspec.Struct, frozen=True, array_like=True):
     stored_at: tuple[int, int] | None = None
 
 
-class Verdict(msgspec.Struct, frozen=True):
+def by_partition(features: Iterable[Features], partitions: int) -> dict[int, list[Features]]:
+    """All of a pool's features go to one partition, and so to one cleaner."""
+    parts = defaultdict(list)
+    for one in features:
+        parts[zlib.crc32(one.origin.pool.encode()) % partitions].append(one)
+    return parts
+
+
+class Verdict(msgspec.Struct, frozen=True, gc=False):
     """What became of one recording. A later revision of the same id replaces an earlier one."""
 
     id: str

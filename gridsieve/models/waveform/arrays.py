@@ -16,6 +16,15 @@ NEXT = [1, 2, 0]
 """Pairs phase k with the one after it, giving AB, BC and CA."""
 
 
+def recordings_innermost(values: NDArray[Any]) -> NDArray[Any]:
+    """The same array, laid out so that each step of numpy's loops runs along all the recordings.
+
+    The other axes are short, and reducing along one in the usual layout is about ten times slower.
+    Arithmetic keeps the layout.
+    """
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(values, 0, -1)), -1, 0)
+
+
 def rms(values: Floats, width: int | None = None) -> Floats:
     """Root mean square along the last axis: of all of it, or of each run of `width` values."""
     if width is not None:
@@ -35,6 +44,12 @@ def lasting(by_cycle: Floats) -> Floats:
     """The highest level that is held for two cycles running, along the last axis."""
     result: Floats = np.minimum(by_cycle[..., 1:], by_cycle[..., :-1]).max(axis=-1)
     return result
+
+
+def pick(values: Floats, at: Ints) -> Floats:
+    """Of (recordings, channels, cycles), the cycles that `at` lists for each recording."""
+    by_channel = np.moveaxis(values, 0, -1).reshape(values.shape[1], -1)
+    return np.moveaxis(by_channel.take(at.T * len(values) + np.arange(len(values)), axis=1), -1, 0)
 
 
 def cut(values: NDArray[Any], starts: Ints, length: int) -> NDArray[Any]:

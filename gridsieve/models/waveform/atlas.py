@@ -19,6 +19,8 @@ LABELS = ("fault", "flawed", "disturbance", "junk")
 """`flawed` is a fault that was recorded through a failing sensor."""
 FAULT, FLAWED, DISTURBANCE, JUNK = range(len(LABELS))
 _DC_PERCENT = 1.0
+_IN_CACHE = 24
+"""Recordings whose distances to the exemplars fit in the processor's cache."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,20 +87,28 @@ class Atlas:
 
     def place(self, codes: Floats) -> Placement:
         exemplars, here = self.points / np.float32(self.dc), (codes / self.dc).astype(np.float32)
-        squared = here @ (-2 * exemplars.T)
-        squared += np.einsum("md,md->m", exemplars, exemplars)
-        squared += np.einsum("nd,nd->n", here, here)[:, None]
-
-        nearest = np.zeros((len(codes), len(LABELS)), np.intp)
-        distance = np.full(nearest.shape, np.inf)
+        # One product of these gives the squared distances, negated.
+        left = np.column_stack([here, np.ones_like(here[:, 0]), -(here * here).sum(axis=1)])
+        right = np.vstack([2 * exemplars.T, -(exemplars * exemplars).sum(axis=1), np.ones_like(self.density)])
         bounds = np.searchsorted(self.labels, np.arange(len(LABELS) + 1))
-        for label in np.flatnonzero(np.diff(bounds)):
-            nearest[:, label] = bounds[label] + squared[:, bounds[label] : bounds[label + 1]].argmin(axis=1)
-            distance[:, label] = np.linalg.norm(here - exemplars[nearest[:, label]], axis=1)
+        present = np.flatnonzero(np.diff(bounds)).tolist()
+        nearest, uphill = np.zeros((len(codes), len(LABELS)), np.intp), np.zeros(len(codes), np.intp)
+        density = np.zeros(len(codes), np.float32)
+        for at in range(0, len(codes), _IN_CACHE):
+            rows = slice(at, at + _IN_CACHE)
+            closeness = left[rows] @ right
+            for label in present:
+                nearest[rows, label] = bounds[label] + closeness[:, bounds[label] : bounds[label + 1]].argmax(
+                    1
+                )
+            terms = np.clip(closeness, -30, 0)
+            # The nearest exemplar's own term is left out, as it is from that exemplar's density.
+            density[rows] = np.exp(terms, out=terms) @ right[-1] - terms.max(axis=1)
+            np.multiply(self.density < density[rows, None] * 0.999, np.float32(1e4), out=terms)
+            uphill[rows] = np.subtract(closeness, terms, out=terms).argmax(axis=1)
 
-        # The nearest exemplar's own term is left out, as it is from that exemplar's density.
-        density = np.exp(-np.minimum(squared, 30)).sum(axis=1) - np.exp(-(distance.min(axis=1) ** 2))
-        uphill = (squared + np.float32(1e4) * (self.density < density[:, None] * 0.999)).argmin(axis=1)
+        distance = np.full(nearest.shape, np.inf)
+        distance[:, present] = np.linalg.norm(here[:, None] - exemplars[nearest[:, present]], axis=-1)
         taught_fault = self.taught[nearest[:, FAULT]] & (distance.argmin(axis=1) == FAULT)
         decision = np.column_stack([density, np.linalg.norm(here - exemplars[uphill], axis=1)])
         return Placement(self.labels[self.peak[uphill]], nearest, distance, taught_fault, decision)

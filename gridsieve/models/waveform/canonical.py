@@ -7,7 +7,7 @@ the faulted phase make no difference.
 
 import numpy as np
 
-from gridsieve.models.waveform.arrays import CURRENTS, NEXT, TINY, VOLTAGES, Floats, cut, rms
+from gridsieve.models.waveform.arrays import CURRENTS, NEXT, TINY, VOLTAGES, Floats, pick, rms
 from gridsieve.models.waveform.changes import NOTICEABLE, Changes
 from gridsieve.models.waveform.frames import CYCLE
 
@@ -20,7 +20,7 @@ def canonical_form(changes: Changes) -> Floats:
     """One row for each recording."""
     count = len(changes)
     rows = np.arange(count)[:, None]
-    size = _compress(changes.activity.max(axis=-1) / NOTICEABLE)
+    size = _compress(changes.peak_activity / NOTICEABLE)
     phases = np.argsort(-(size[:, VOLTAGES] + size[:, CURRENTS]), axis=1, kind="stable")
     order = np.concatenate([phases, phases + 3], axis=1)
 
@@ -36,7 +36,8 @@ def canonical_form(changes: Changes) -> Floats:
 
 
 def _compress(values: Floats) -> Floats:
-    result: Floats = np.arcsinh(values)
+    """arcsinh, which numpy does not vectorise."""
+    result: Floats = np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
     return result
 
 
@@ -76,15 +77,15 @@ def _around_onset(changes: Changes) -> Floats:
 def _by_cycle(changes: Changes) -> Floats:
     """How each channel goes on: in the cycles after the onset, at its most, and at the end."""
     cycles = changes.phasors.shape[-1]
-    at = np.minimum(changes.onset[:, None] // CYCLE + np.array([1, 2, 4, cycles]), cycles - 1)[:, None]
-    amplitude = np.abs(changes.phasors)
-    growth = amplitude - amplitude[..., :1]
+    at = np.minimum(changes.onset[:, None] // CYCLE + np.array([1, 2, 4, cycles]), cycles - 1)
+    amplitude, growth = changes.amplitude, changes.growth
     across = np.abs((changes.phasors * changes.phasors[..., :1].conj()).imag) / (amplitude[..., :1] + 0.05)
     drift = np.abs(changes.offsets - changes.offsets[..., :1])
     distortion = changes.distortion - changes.distortion[..., :1]
     busy = changes.activity.reshape(len(changes), 6, -1, 4).max(axis=-1)
-    later = cut(np.pad(busy, ((0, 0), (0, 0), (0, 6))), changes.onset // CYCLE + 1, 3)
-    tracks = [np.take_along_axis(track, at, axis=-1) for track in (growth, across, drift, distortion)]
+    following = changes.onset[:, None] // CYCLE + np.arange(1, 4)
+    later = pick(busy, np.minimum(following, cycles - 2)) * (following < cycles - 1)[:, None]
+    tracks = [pick(track, at) for track in (growth, across, drift, distortion)]
     extremes = [growth.max(-1), growth.min(-1), across.max(-1), drift.max(-1), busy.max(-1), busy.mean(-1)]
     return _compress(np.concatenate([*tracks, later, np.stack(extremes, axis=-1)], axis=-1) / _UNIT)
 
@@ -95,7 +96,7 @@ def _standing(changes: Changes) -> Floats:
         [
             _compress(changes.noise / NOTICEABLE),
             np.sqrt(changes.stillness),
-            np.minimum(np.abs(changes.phasors[..., 0]), 2),
+            np.minimum(changes.amplitude[..., 0], 2),
         ],
         axis=-1,
     )
@@ -122,7 +123,7 @@ def _coherence(changes: Changes) -> Floats:
     """Correlation between the channels' residuals, faded out where they are only noise."""
     residual = changes.residual
     floor = (2 * changes.noise + NOTICEABLE / 4) ** 2 * CYCLE
-    products = residual @ residual.transpose(0, 2, 1)
+    products = np.einsum("nat,nbt->nab", residual, residual)
     scale = 1 / np.sqrt(np.einsum("ncc->nc", products) + floor + TINY)
     scale[:, CURRENTS] *= changes.polarity[:, None]
     result: Floats = products * scale[:, :, None] * scale[:, None, :]

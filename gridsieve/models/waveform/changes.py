@@ -4,7 +4,9 @@ Each cycle is compared with the one before it, so a recording needs no healthy f
 per unit of the channel's own level, because field sensors are not calibrated.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -19,6 +21,7 @@ from gridsieve.models.waveform.arrays import (
     Phasors,
     cut,
     middle,
+    recordings_innermost,
     rms,
 )
 from gridsieve.models.waveform.frames import CYCLE, Frames
@@ -35,11 +38,12 @@ _BASIS = (np.stack([2 * np.cos(_TURN), -2 * np.sin(_TURN), np.ones(CYCLE)], axis
 )
 FUNDAMENTAL = _BASIS[:, 0] + 1j * _BASIS[:, 1]
 """A cycle of samples times this is its phasor."""
+_IN_CACHE = 12
 _MAX_SLIP = 0.2
 """Radians a cycle: about 1.6 Hz off nominal."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Changes:
     """Arrays over (recordings, channels, ...), in per unit."""
 
@@ -67,60 +71,82 @@ class Changes:
     stillness: Floats
     """(n, 6): the share of samples that equal their neighbour exactly."""
 
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            object.__setattr__(self, field.name, recordings_innermost(getattr(self, field.name)))
+
     def __len__(self) -> int:
         return len(self.onset)
 
     def select(self, rows: Flags) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        arrays = (np.moveaxis(getattr(self, field.name), 0, -1) for field in fields(self))
+        return type(self)(*(np.moveaxis(array.compress(rows, axis=-1), -1, 0) for array in arrays))
 
-    @property
+    @cached_property
     def has_voltages(self) -> Flags:
         return np.asarray(self.measured[:, VOLTAGES].any(axis=1))
 
-    @property
+    @cached_property
     def has_currents(self) -> Flags:
         return np.asarray(self.measured[:, CURRENTS].any(axis=1))
 
-    @property
+    @cached_property
     def polarity(self) -> Floats:
         """-1 where the load seems to flow towards the bus, as when the device is mounted backwards."""
         first = self.phasors[..., 0]
         power = (first[:, VOLTAGES] * first[:, CURRENTS].conj()).real.sum(axis=1)
         return np.where(power < 0, np.float32(-1), np.float32(1))
 
-    @property
+    @cached_property
+    def amplitude(self) -> Floats:
+        return np.abs(self.phasors)
+
+    @cached_property
+    def peak_activity(self) -> Floats:
+        return np.asarray(self.activity.max(axis=-1))
+
+    @cached_property
     def growth(self) -> Floats:
         """How much larger each cycle's fundamental is than the first cycle's."""
-        amplitude = np.abs(self.phasors)
-        return amplitude - amplitude[..., :1]
+        return self.amplitude - self.amplitude[..., :1]
 
-    @property
+    @cached_property
     def shift(self) -> Phasors:
         """How far each cycle's fundamental is from the first cycle's."""
         return self.phasors - self.phasors[..., :1]
 
 
 def find_changes(frames: Frames) -> Changes:
-    count = len(frames.samples)
+    """Overwrites the frames' samples."""
+    count, cycles = len(frames.samples), frames.samples.shape[-1] // CYCLE
     # Dividing by the peak first keeps squares within float32, whatever the unit.
-    peak = np.abs(frames.samples).reshape(count, 2, -1).max(axis=-1).repeat(3, axis=1)
-    samples = frames.samples / np.maximum(peak, np.float32(1e-30))[..., None]
-    terms = (samples.reshape(-1, CYCLE) @ _BASIS).reshape(count, 6, -1, 3)
+    samples = frames.samples
+    terms, swing = np.empty((count, 6, cycles, 3), np.float32), np.empty((count, 6, cycles), np.float32)
+    for rows in _in_cache(count):
+        groups = samples[rows].reshape(-1, 3 * cycles * CYCLE)
+        groups /= np.maximum(np.abs(groups).max(axis=1, keepdims=True), np.float32(1e-30))
+        np.matmul(groups.reshape(-1, CYCLE), _BASIS, out=terms[rows].reshape(-1, 3))
+        swing[rows] = rms(samples[rows], CYCLE)
+    terms = recordings_innermost(terms)
     phasors, offsets = terms[..., 0] + 1j * terms[..., 1], terms[..., 2]
     amplitude = np.abs(phasors)
-    power = np.maximum(rms(samples, CYCLE) ** 2 - offsets**2, 0)
+    power = np.maximum(recordings_innermost(swing) ** 2 - offsets**2, 0)
     distortion = np.sqrt(np.maximum(power - amplitude**2 / 2, 0))
 
     live_at_start, level = _levels(amplitude, np.sqrt(2 * power), frames.measured)
     gain = (1 / level)[..., None]
-    samples *= gain
     slip = _slip(phasors, amplitude, distortion)
-    phasors *= gain * np.exp(-1j * slip[:, None, None] * np.arange(phasors.shape[-1], dtype=np.float32))
+    phasors *= gain * np.exp(-1j * slip[:, None, None] * np.arange(cycles, dtype=np.float32))
 
-    step = _cycle_difference(samples, slip)
-    blocks = rms(step[..., CYCLE : samples.shape[-1]], BLOCK)
+    step = np.empty((count, 6, (cycles + 2) * CYCLE), np.float32)
+    blocks, stillness = np.empty((count, 6, 4 * (cycles - 1)), np.float32), np.empty((count, 6), np.float32)
+    for rows in _in_cache(count):
+        samples[rows] *= gain[rows]
+        _cycle_difference(samples[rows], slip[rows], step[rows])
+        blocks[rows] = rms(step[rows, :, CYCLE : cycles * CYCLE], BLOCK)
+        stillness[rows] = _stillness(samples[rows])
     noise = np.sort(blocks, axis=-1)[..., blocks.shape[-1] // 10]
-    activity = np.maximum(blocks - 2.5 * noise[..., None], 0)
+    activity = recordings_innermost(np.maximum(blocks - 2.5 * noise[..., None], 0))
     onset = _onset(step, activity, noise)
 
     residual = cut(step, onset - LEAD, 2 * CYCLE)
@@ -137,8 +163,13 @@ def find_changes(frames: Frames) -> Changes:
         onset=onset,
         before=cut(samples, np.maximum(onset - LEAD - CYCLE, 0), CYCLE),
         residual=residual,
-        stillness=_stillness(samples) * frames.measured,
+        stillness=stillness * frames.measured,
     )
+
+
+def _in_cache(count: int) -> Iterator[slice]:
+    """Several passes over a few recordings are much quicker than over all of them."""
+    return (slice(at, at + _IN_CACHE) for at in range(0, count, _IN_CACHE))
 
 
 def _levels(amplitude: Floats, swing: Floats, measured: Flags) -> tuple[Flags, Floats]:
@@ -158,33 +189,38 @@ def _levels(amplitude: Floats, swing: Floats, measured: Flags) -> tuple[Flags, F
 
 def _slip(phasors: Phasors, amplitude: Floats, distortion: Floats) -> Floats:
     """Radians a cycle by which the grid runs ahead of nominal: the median over steady cycles."""
-    turn = np.angle(phasors[..., 1:] * phasors[..., :-1].conj())
+    turn = phasors[..., 1:] * phasors[..., :-1].conj()
     steady = (
         (np.abs(np.diff(amplitude)) < 0.01 * amplitude[..., 1:])
         & (distortion[..., 1:] < 0.3 * amplitude[..., 1:])
-        & (np.abs(turn) < _MAX_SLIP)
+        & (np.abs(turn.imag) < np.tan(_MAX_SLIP, dtype=np.float32) * turn.real)
     )
-    ordered = np.sort(np.where(steady, turn, np.inf).reshape(len(turn), -1), axis=1)
+    tangents = np.where(steady, turn.imag / np.maximum(turn.real, np.float32(1e-30)), np.inf)
+    ordered = np.sort(np.ascontiguousarray(tangents).reshape(len(turn), -1), axis=1)
     votes = steady.sum(axis=(1, 2))
-    return np.where(votes > 0, ordered[np.arange(len(turn)), votes // 2], np.float32(0))
+    return np.where(votes > 0, np.arctan(ordered[np.arange(len(turn)), votes // 2]), np.float32(0))
 
 
-def _cycle_difference(samples: Floats, slip: Floats) -> Floats:
-    """Each sample less the one a true cycle earlier. Zero in the first cycle, and for two past the end."""
-    length = samples.shape[-1]
-    step = np.zeros((*samples.shape[:2], length + 2 * CYCLE), np.float32)
-    inner = step[..., CYCLE + 2 : length - 2]
-    np.subtract(samples[..., 1 : -CYCLE - 3], samples[..., 3 : -CYCLE - 1], out=inner)
-    inner *= (slip * np.float32(CYCLE / (4 * np.pi)))[:, None, None]
-    inner += samples[..., CYCLE + 2 : -2]
-    inner -= samples[..., 2 : -CYCLE - 2]
-    return step
+def _cycle_difference(samples: Floats, slip: Floats, out: Floats) -> None:
+    """Each sample less the one a true cycle earlier. Zero in the first cycle, and past the end."""
+    length, change = samples.shape[-1], np.empty_like(samples)
+    # As one long row, which is quickest. What runs over from one channel into the next is then zeroed.
+    row, inner = samples.reshape(-1), change.reshape(-1)[CYCLE + 2 :]
+    change[0, 0, : CYCLE + 2] = 0
+    np.subtract(row[1 : -CYCLE - 1], row[3 : 1 - CYCLE], out=inner)
+    change *= (slip * np.float32(CYCLE / (4 * np.pi)))[:, None, None]
+    inner += row[CYCLE + 2 :]
+    inner -= row[2:-CYCLE]
+    out[..., :length] = change
+    out[..., : CYCLE + 2] = out[..., length - 2 :] = 0
 
 
 def _onset(step: Floats, activity: Floats, noise: Floats) -> Ints:
     """The second most active channel leads the search, so that one sensor's glitch cannot."""
-    weighted = np.sort(activity / NOTICEABLE[:, None], axis=1)
-    shared = weighted[:, -2] + 0.02 * np.minimum(weighted[:, -1], 20)
+    first = second = np.zeros_like(activity[:, 0])
+    for channel in np.moveaxis(activity / NOTICEABLE[:, None], 1, 0):
+        first, second = np.maximum(first, channel), np.maximum(second, np.minimum(first, channel))
+    shared = second + 0.02 * np.minimum(first, 20)
     bar = np.minimum(0.25 * shared.max(axis=1), 6)
     start = (shared >= bar[:, None]).argmax(axis=1) * BLOCK + CYCLE - BLOCK
     near = np.maximum(np.abs(cut(step, start, 2 * BLOCK)) - 4 * noise[..., None], 0)
@@ -194,5 +230,6 @@ def _onset(step: Floats, activity: Floats, noise: Floats) -> Ints:
 
 
 def _stillness(samples: Floats) -> Floats:
-    still: Floats = (np.abs(samples[..., 2::4] - samples[..., :-2:4]) < 2e-6).mean(axis=-1, dtype=np.float32)
-    return still
+    even = samples.reshape(-1, 2)[:, 0]
+    still = (np.abs(even[1::2] - even[::2]) < 2e-6).reshape(*samples.shape[:2], -1)
+    return np.asarray(still.sum(axis=-1, dtype=np.uint16) / np.float32(still.shape[-1]))

@@ -76,7 +76,7 @@ def name_faults(changes: Changes) -> Faults:
     kind = np.where(underway & (middle(np.abs(changes.shift[:, CURRENTS])).max(axis=-1) < 1), EARTH, kind)
     # These have no healthy state to be compared with, or no kind of their own.
     kind = np.where(~changes.live_at_start | standing_short(changes) | open_phase(changes), UNKNOWN, kind)
-    lowest = (np.abs(changes.phasors[:, VOLTAGES]).mean(axis=-1) * changes.level[:, VOLTAGES]).argmin(axis=1)
+    lowest = (changes.amplitude[:, VOLTAGES].mean(axis=-1) * changes.level[:, VOLTAGES]).argmin(axis=1)
     earthed = np.where(underway, standing << lowest, 1 << _earthed_phase(changes))
     phases = np.select(
         [kind == UNKNOWN, kind == EARTH, (kind == PHASE_TO_PHASE) | (kind == TWO_PHASE_EARTH)],
@@ -106,7 +106,7 @@ def _underway(changes: Changes) -> Flags:
 
 def _supply_lost(changes: Changes, kinds: Ints) -> Flags:
     """For each cycle. Voltages that die away look like a three-phase fault, but no current surges."""
-    amplitude = np.abs(changes.phasors)
+    amplitude = changes.amplitude
     voltage, current = middle(amplitude[:, VOLTAGES]), middle(amplitude[:, CURRENTS])
     dead = np.where(changes.has_voltages[:, None], amplitude[:, VOLTAGES].max(axis=1) < 0.2, current < 0.1)
     fading = np.concatenate([voltage[:, 1:] < 0.95 * voltage[:, :-1], dead[:, -1:]], axis=1) & (

@@ -16,8 +16,10 @@ CYCLE = 64
 MIN_CYCLES, MAX_CYCLES = 3, 16
 MIN_SAMPLES_PER_CYCLE = 8
 _STRIDE_CYCLES = 8
-_STACK = 192
-_BAND = 16
+_STACK = 384
+_BAND = 32
+_IN_CACHE = 64
+"""Waveforms whose samples fit in the processor's cache."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,38 +49,46 @@ def require_judgeable(waveform: Waveform) -> None:
 
 def frames_of(waveforms: Sequence[Waveform]) -> Iterator[Frames]:
     """Every waveform must pass `require_judgeable`."""
-    alike = defaultdict(list)
+    by_length: dict[int, dict[tuple[int, float], list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, waveform in enumerate(waveforms):
-        alike[waveform.samples.shape[1], waveform.samples_per_cycle].append(index)
+        shape = waveform.samples.shape[1], waveform.samples_per_cycle
+        by_length[min(_whole_cycles(*shape), MAX_CYCLES)][shape].append(index)
+    for length, alike in by_length.items():
+        waiting: list[tuple[Floats, Flags, Ints, Ints]] = []
+        for indices in alike.values():
+            for at in range(0, len(indices), _IN_CACHE):
+                for part in _stretches(waveforms, indices[at : at + _IN_CACHE], length):
+                    if sum(len(samples) for samples, *_ in waiting) >= _STACK:
+                        yield Frames(*map(np.concatenate, zip(*waiting, strict=True)))
+                        waiting = []
+                    waiting.append(part)
+        yield Frames(*map(np.concatenate, zip(*waiting, strict=True)))
 
-    by_length: dict[int, list[tuple[Floats, Ints, Ints]]] = defaultdict(list)
-    for (_, per_cycle), indices in alike.items():
-        even = resample(np.stack([waveforms[index].samples for index in indices]), per_cycle)
-        cycles = even.shape[-1] // CYCLE
-        length = min(cycles, MAX_CYCLES)
-        for start in [*range(0, cycles - length, _STRIDE_CYCLES), cycles - length]:
-            part = even[..., start * CYCLE : (start + length) * CYCLE]
-            by_length[length].append((part, np.array(indices), np.full(len(indices), start)))
 
-    for parts in by_length.values():
-        samples, owner, first_cycle = (np.concatenate(column) for column in zip(*parts, strict=True))
-        measured = _fill_gaps(samples)
-        for at in range(0, len(samples), _STACK):
-            rows = slice(at, at + _STACK)
-            yield Frames(samples[rows], measured[rows], owner[rows], first_cycle[rows])
+def _stretches(
+    waveforms: Sequence[Waveform], indices: list[int], length: int
+) -> Iterator[tuple[Floats, Flags, Ints, Ints]]:
+    """The fields of `Frames`, for waveforms of one size and rate."""
+    stacked = np.concatenate([waveforms[index].samples for index in indices])
+    even = resample(stacked, waveforms[indices[0]].samples_per_cycle).reshape(len(indices), 6, -1)
+    spare = even.shape[-1] // CYCLE - length
+    for start in [*range(0, spare, _STRIDE_CYCLES), spare]:
+        samples = even[..., start * CYCLE : (start + length) * CYCLE].copy() if spare else even
+        yield samples, _fill_gaps(samples), np.array(indices), np.full(len(indices), start)
 
 
 def resample(samples: Floats, per_cycle: float) -> Floats:
     """Whole cycles at CYCLE samples each. Averaging, unlike picking, keeps a spike one sample wide."""
     rows = samples.reshape(-1, samples.shape[-1])
-    gaps = ~np.isfinite(rows)
-    if not gaps.any():
-        even = _average(rows, per_cycle)
-    else:
-        even = _average(np.where(gaps, np.float32(0), rows), per_cycle)
-        holed = gaps.any(axis=1)
-        touched = _average(gaps[holed].astype(np.float32), per_cycle) > 1e-4
-        even[holed] = np.where(touched, np.nan, even[holed])
+    even = _average(rows, per_cycle)
+    # A gap blanks its whole band, so the rows that have one are averaged again without it.
+    blank = np.isnan(even[:, ::_BAND])
+    if len(holed := np.flatnonzero(blank.any(axis=1))):
+        holed = holed[~np.isnan(rows[holed]).all(axis=1)]
+    if len(holed):
+        gaps = np.isnan(rows[holed])
+        mended, touched = np.split(_average(np.vstack([np.where(gaps, 0, rows[holed]), gaps]), per_cycle), 2)
+        even[holed] = np.where(touched > 1e-4, np.nan, mended)
     return even.reshape(*samples.shape[:-1], -1)
 
 
@@ -123,8 +133,11 @@ def _fill_gaps(samples: Floats) -> Flags:
     measured = np.ones(samples.shape[:2], bool)
     holed = np.isnan(samples.max(axis=-1))
     if holed.any():
+        measured[holed] = ~np.isnan(samples[holed]).all(axis=-1)
+        samples[~measured] = 0
+        holed &= measured
+    if holed.any():
         cycles = samples[holed].reshape(holed.sum(), -1, CYCLE)
-        measured[holed] = ~np.isnan(cycles).all(axis=(1, 2))
         for ordered in (cycles, cycles[:, ::-1]):
             for at in range(1, ordered.shape[1]):
                 np.copyto(ordered[:, at], ordered[:, at - 1], where=np.isnan(ordered[:, at]))

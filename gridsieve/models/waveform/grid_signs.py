@@ -84,7 +84,7 @@ def standing_short(changes: Changes) -> Flags:
 
 def shorted(changes: Changes, cycle: int) -> Flags:
     """Two voltages have been drawn together, and their two currents dwarf the third."""
-    voltages, currents = changes.phasors[:, VOLTAGES, cycle], np.abs(changes.phasors[:, CURRENTS, cycle])
+    voltages, currents = changes.phasors[:, VOLTAGES, cycle], changes.amplitude[:, CURRENTS, cycle]
     close = np.abs(np.angle(voltages * voltages[:, NEXT].conj())) < np.radians(90)
     pair = np.minimum(currents, currents[:, NEXT])
     clean = changes.distortion[:, :, cycle].max(axis=1) < 0.25
@@ -130,14 +130,14 @@ def open_phase(changes: Changes) -> Flags:
 
 def blackout(changes: Changes) -> Flags:
     """Every channel dies and stays dead. A recorder that blanks looks the same, and must be taken for it."""
-    left = np.abs(changes.phasors[..., -1]) + np.abs(changes.offsets[..., -1]) + changes.distortion[..., -1]
-    last_two = np.abs(changes.phasors[..., -2:]).max(axis=(1, 2))
+    left = changes.amplitude[..., -1] + np.abs(changes.offsets[..., -1]) + changes.distortion[..., -1]
+    last_two = changes.amplitude[..., -2:].max(axis=(1, 2))
     return np.asarray(changes.live_at_start & (left.max(axis=1) < 0.12) & (last_two < 0.12))
 
 
 def faint_short(changes: Changes) -> Flags:
     """Two phases change alike in current and in voltage, however slightly, and the third not at all."""
-    peak = changes.activity.max(axis=-1)
+    peak = changes.peak_activity
     order = peak[:, CURRENTS].argsort(axis=1)
     idle, second, largest = np.take_along_axis(peak[:, CURRENTS], order, axis=1).T
     idle_voltage, *voltages = np.take_along_axis(peak[:, VOLTAGES], order, axis=1).T
@@ -150,7 +150,7 @@ def faint_short(changes: Changes) -> Flags:
 
 def sag(changes: Changes) -> Flags:
     """Two voltages fall for two cycles running and remain sine waves."""
-    amplitude = np.abs(changes.phasors[:, VOLTAGES])
+    amplitude = changes.amplitude[:, VOLTAGES]
     distortion, offsets = changes.distortion[:, VOLTAGES], changes.offsets[:, VOLTAGES]
     sine = distortion + np.abs(offsets - offsets[..., :1]) < 0.07 * amplitude + distortion[..., :1]
     depth = -changes.growth[:, VOLTAGES] * (sine & (amplitude > 0.05))

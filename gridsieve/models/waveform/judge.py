@@ -1,6 +1,7 @@
 """The junk pass: says of each recording, alone, whether it is a fault, a disturbance or junk."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -45,7 +46,7 @@ _SAID = {
 }
 
 
-class Description(msgspec.Struct, frozen=True, array_like=True):
+class Description(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What a recording shows, taking it to be real. Phases are named as the device names them."""
 
     onset_s: float
@@ -65,7 +66,7 @@ class Description(msgspec.Struct, frozen=True, array_like=True):
     """The log of the odds that the fault lies beyond the device. `direction` is its sign, if that is sure."""
 
 
-class Finding(msgspec.Struct, frozen=True, array_like=True):
+class Finding(msgspec.Struct, frozen=True, array_like=True, gc=False):
     standing: Standing
     reason: str
     description: Description | None = None
@@ -165,6 +166,7 @@ def _standing(evidence: physics.Evidence, has_voltages: Flags, placed: Placement
     return np.select([holds for holds, _ in rulings], [standing for _, standing in rulings], _DOUBT)
 
 
+@lru_cache(maxsize=4096)
 def _reason(standing: int, sign: int, channel: str, name: str) -> str:
     name = name.replace("_", " ")
     explained_by = {
@@ -192,12 +194,26 @@ def _describe(
     leans = direction.leans(changes, named) * np.where(flawed, 0.5, 1)
     sides = np.sign(leans).astype(int) * (np.abs(leans) >= direction.SURE) * ~named.underway
     mirrored, responses = likeness.mirrored(changes), likeness.responses(changes).round(2).tolist()
-    signatures = likeness.signatures(changes).astype(np.float16)
+    signatures = likeness.signatures(changes).astype(np.float16, order="C")
     columns = (named.kind, named.phases, named.persistence, named.underway, flawed, mirrored, sides)
-    has_voltages = changes.has_voltages
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    for at, (kind, phases, persistence, underway, flaw, swapped, side) in enumerate(rows):
-        signature = signatures[at].tobytes() if has_voltages[at] else b""
+    exact = leans.astype(np.float64).round(2)
+    rows = zip(
+        *(column.tolist() for column in (*columns, changes.has_voltages, like_switching, exact)), strict=True
+    )
+    for at, (
+        kind,
+        phases,
+        persistence,
+        underway,
+        flaw,
+        swapped,
+        side,
+        voltages,
+        switching,
+        lean,
+    ) in enumerate(rows):
+        signature = signatures[at].tobytes() if voltages else b""
+        response = tuple(responses[at])
         yield Description(
             onsets_s[at],
             kind,
@@ -207,8 +223,8 @@ def _describe(
             flaw,
             swapped,
             side,
-            tuple(responses[at]),
+            response,
             signature,
-            bool(like_switching[at]),
-            round(float(leans[at]), 2),
+            switching,
+            lean,
         )

@@ -53,12 +53,12 @@ class Evidence:
 
 def weigh(changes: Changes) -> Evidence:
     drift = 0.5 * np.abs(changes.shift).max(axis=-1) - 0.03
-    size = np.maximum(changes.activity.max(axis=-1), drift) / NOTICEABLE
+    size = np.maximum(changes.peak_activity, drift) / NOTICEABLE
     # With no voltage there to answer it, even a small change in one current may be an earth fault.
     size[~changes.has_voltages] *= 4
     standing = grid_signs.standing_earth(changes, ratio=0.45, degrees=86) | grid_signs.standing_short(changes)
     holds = {
-        Sign.NO_SIGNAL: (np.abs(changes.phasors) <= changes.distortion).all(axis=(1, 2)),
+        Sign.NO_SIGNAL: (changes.amplitude <= changes.distortion).all(axis=(1, 2)),
         Sign.NEUTRAL_SHIFT: changes.live_at_start & (grid_signs.neutral_shift(changes) > 0.06),
         Sign.OVERCURRENT: grid_signs.overcurrent(changes),
         Sign.STANDING_FAULT: standing,
@@ -72,11 +72,11 @@ def weigh(changes: Changes) -> Evidence:
         Sign.ONE_UNIT: _one_unit(size, changes.growth),
     }
     # A line with no load and no voltage sensors carries nothing but the fault's own spikes.
-    holds[Sign.NO_SIGNAL] &= changes.has_voltages | (changes.activity.max(axis=(1, 2)) == 0)
+    holds[Sign.NO_SIGNAL] &= changes.has_voltages | (changes.peak_activity.max(axis=1) == 0)
     sign = np.select(list(holds.values()), list(holds), Sign.NONE)
     distortion = changes.distortion[:, VOLTAGES]
     dips = lasting(-changes.growth[:, VOLTAGES] * (distortion < distortion[..., :1] + 0.05)).max(axis=1) > 0.1
-    answer = changes.activity[:, VOLTAGES].max(axis=-1).min(axis=1) > 0.004
+    answer = changes.peak_activity[:, VOLTAGES].min(axis=1) > 0.004
     return Evidence(
         sign, size.argmax(axis=1), switching.switched(changes), dips, grid_signs.faint_short(changes), answer
     )

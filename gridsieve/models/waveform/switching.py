@@ -24,14 +24,14 @@ def switched(changes: Changes) -> Flags:
 
 def load_step(changes: Changes) -> Flags:
     """The three currents step together to a new level and stay there, while the voltages barely move."""
-    amplitude = np.abs(changes.phasors[:, CURRENTS])
+    amplitude = changes.amplitude[:, CURRENTS]
     shift = np.abs(changes.shift[:, CURRENTS])
     step = shift[..., -3:]
     even = step.min(axis=(1, 2)) > np.maximum(0.2, 0.85 * shift.max(axis=(1, 2)))
     resized = np.abs(changes.growth[:, CURRENTS, -1]).min(axis=1) > 0.15
     modest = (amplitude[..., -1].min(axis=1) > 0.25) & (amplitude[..., -1].max(axis=1) < 2.5)
-    smooth = changes.activity[:, CURRENTS].max(axis=(1, 2)) < 1.1 * step.max(axis=(1, 2))
-    calm = changes.activity[:, VOLTAGES].max(axis=(1, 2)) < 0.04
+    smooth = changes.peak_activity[:, CURRENTS].max(axis=1) < 1.1 * step.max(axis=(1, 2))
+    calm = changes.peak_activity[:, VOLTAGES].max(axis=1) < 0.04
     sine = (
         changes.distortion[:, CURRENTS, -1].max(axis=1)
         < changes.distortion[:, CURRENTS, 0].max(axis=1) + 0.03
@@ -40,11 +40,11 @@ def load_step(changes: Changes) -> Flags:
 
 
 def _load_changed(changes: Changes) -> Flags:
-    amplitude = np.abs(changes.phasors)
+    amplitude = changes.amplitude
     voltage, load = middle(amplitude[:, VOLTAGES]), middle(amplitude[:, CURRENTS])
     settled = np.arange(load.shape[-1]) > changes.onset[:, None] // CYCLE + 2
     stepped = lasting(middle(np.abs(changes.shift[:, CURRENTS])) * settled) > 0.2
-    slight = changes.has_voltages & (changes.activity[:, VOLTAGES].max(axis=(1, 2)) < 0.1)
+    slight = changes.has_voltages & (changes.peak_activity[:, VOLTAGES].max(axis=1) < 0.1)
     carries_on = np.where(
         changes.has_voltages, voltage.min(axis=1) > 0.75, (load[:, -1] > 0.15) & (lasting(load) < 4)
     )
@@ -56,7 +56,7 @@ def _energised(changes: Changes) -> Flags:
 
     A line that is closed onto a short circuit draws a steady sine wave instead.
     """
-    amplitude = np.abs(changes.phasors)
+    amplitude = changes.amplitude
     supply = np.where(
         changes.has_voltages, middle(amplitude[:, VOLTAGES])[:, -1], middle(amplitude[:, CURRENTS])[:, -1]
     )
