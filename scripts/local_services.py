@@ -1,4 +1,4 @@
-"""A one-node Kafka and a durable Redis on loopback, without Docker."""
+"""A one-node Kafka, a durable Redis and an Alertmanager on loopback, without Docker."""
 
 import base64
 import random
@@ -218,3 +218,25 @@ class Redis(Service):
         """While it reads its data back, Redis answers -LOADING."""
         connection.sendall(b"PING\r\n")
         return connection.recv(64).startswith((b"+PONG", b"-NOAUTH"))
+
+
+class Alertmanager(Service):
+    """Alone, with clustering off. `options` are its flags, and must name a `config.file`."""
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}"
+
+    def _prepare(self) -> list[str]:
+        options = {
+            "web.listen-address": self.address,
+            "cluster.listen-address": "",
+            "storage.path": "data",
+            **self.options,
+        }
+        return [program("prometheus-alertmanager"), *(f"--{key}={value}" for key, value in options.items())]
+
+    def _answers(self, connection: socket.socket) -> bool:
+        """Whatever the status, since it may want TLS or a password. It listens once it is ready."""
+        connection.sendall(b"GET /-/ready HTTP/1.0\r\n\r\n")
+        return connection.recv(64).startswith(b"HTTP/")

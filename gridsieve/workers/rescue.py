@@ -5,7 +5,6 @@ changes an alarm that the cleaner raised, since another witness may yet arrive.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace as replace_field
 
 from msgspec.structs import replace
 
@@ -35,13 +34,13 @@ def rescued_event(correction: Correction, upload: Upload, encoder: Encoder) -> E
     """
     if not correction.rescued:
         return None
-    # Physics describes nothing that it takes for a failing sensor.
-    (features,) = replace_field(encoder, use_physics=False).step([upload])
+    (features,) = encoder.step([upload])
     event = _as_a_fault(features, encoder) or _undescribed(correction, features)
-    merged_into = correction.event if correction.label == "fault" else None
+    own_id = rescued_id(correction.id)
+    merged_into = correction.event if correction.label == "fault" and correction.event != own_id else None
     return replace(
         event,
-        id=rescued_id(correction.id),
+        id=own_id,
         revision=correction.revision,
         station=correction.station,
         bus=correction.bus,
@@ -57,6 +56,7 @@ def called_junk(event: Event, corrections: Iterable[Correction]) -> bool:
 
 
 def _as_a_fault(features: Features, encoder: Encoder) -> Event | None:
+    """None if it cannot be read, or shows too little to be described."""
     if features.finding is None:
         return None
     believed = replace(features, finding=replace(features.finding, standing="fault"))

@@ -1,0 +1,27 @@
+"""`gridsieve notify`."""
+
+import signal
+import sys
+import threading
+from argparse import Namespace
+
+from gridsieve.config.settings import Settings
+from gridsieve.streams.live.logs import log, set_up_logs
+from gridsieve.streams.live.notify import Notifier, send_result
+from gridsieve.streams.results import Result
+
+
+def run(args: Namespace) -> None:
+    settings: Settings = args.settings
+    if args.folder:
+        count, errors = send_result(Result.read(args.folder), settings)
+        for error in errors:
+            print(f"gridsieve: {error}", file=sys.stderr)
+        print(f"Sent {count:,} alerts, which fire for {settings.alertmanager.firing_hours:g} hours")
+        return
+    notifier, stop = Notifier(settings), threading.Event()
+    set_up_logs()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    log.info("sending the alarms on %s* to %s", settings.kafka.prefix, settings.alertmanager.url)
+    notifier.run(stop)
