@@ -51,10 +51,20 @@ def _corona(rng: Generator) -> Pulses:
     streamer = rng.random(len(phases)) < rng.uniform(0.03, 0.3) * (voltage - streamer_onset) / (1 - onset)
     # Space charge makes Trichel pulses smaller as they come faster.
     sizes = np.where(
-        streamer, rng.uniform(1.5, 4), 1 - rng.uniform(0, 0.25) * (-voltage - onset) / (1 - onset)
+        streamer, rng.uniform(1.5, 6), 1 - rng.uniform(0, 0.25) * (-voltage - onset) / (1 - onset)
     )
-    sizes *= rng.lognormal(0, rng.uniform(0.04, 0.2), len(phases))
-    return phases[trichel | streamer], sizes[trichel | streamer]
+    sizes *= rng.lognormal(0, rng.uniform(0.04, 0.3), len(phases))
+    pulses = phases[trichel | streamer], sizes[trichel | streamer]
+    return _through_air(pulses, rng) if rng.random() < 0.3 else pulses
+
+
+def _through_air(pulses: Pulses, rng: Generator) -> Pulses:
+    """Corona is outside the tank, and is often heard by an ultrasonic sensor, which rings after each pulse."""
+    kept = rng.integers(100, 500)
+    phases, sizes = (np.repeat(values[:kept], 3) for values in pulses)
+    age = rng.exponential(1, len(phases))
+    fading = np.exp(-age * rng.uniform(0.5, 1.5)) * rng.rayleigh(1, len(phases))
+    return phases + age * rng.uniform(0.005, 0.04), sizes * fading
 
 
 def _floating(rng: Generator) -> Pulses:
@@ -82,7 +92,7 @@ def _surface(rng: Generator) -> Pulses:
     phases, drops, _ = _gap(rng, inception, lag, left, memory)
     voltage = np.sin(2 * np.pi * phases)
     reach = (0.15 + np.abs(voltage)) ** rng.uniform(1, 2) * rng.weibull(rng.uniform(1.2, 2.2), len(drops))
-    sizes = drops * reach * np.where(voltage > 0, rng.uniform(1.6, 4), 1)
+    sizes = drops * reach * np.where(voltage > 0, rng.uniform(1.3, 4), 1)
     kept = (voltage < 0) | (rng.random(len(drops)) < rng.uniform(0.4, 1))
     return phases[kept], sizes[kept]
 
@@ -112,7 +122,7 @@ def _gap(
 def _as_sensed(pulses: Pulses, rng: Generator) -> Pulses:
     """Pulses with a jitter in phase, over a noise floor, on a linear or a logarithmic scale."""
     phases, amplitudes = pulses
-    level = (np.quantile(amplitudes, 0.9) if len(phases) else 1) * 10 ** rng.uniform(-1.8, -0.8)
+    level = (np.quantile(amplitudes, 0.9) if len(phases) else 1) * 10 ** rng.uniform(-1.8, -0.5)
     count = int(max(len(phases), 1000) * rng.uniform(0.5, 6)) if rng.random() < 0.8 or not len(phases) else 0
     floor = level * np.abs(rng.normal(1, rng.uniform(0.15, 0.4), count))
     phases = np.concatenate(

@@ -9,17 +9,25 @@ from numpy.random import Generator
 
 from gridsieve.errors import InputError
 from gridsieve.models.pd.canonical import COLUMNS, Canonical, canonical, in_pulses, noise_floor, rebin
-from gridsieve.models.pd.methods import FEATURES, L2_VAE, NEIGHBOURS, UNLOCKED, Expert, Method, Neighbours
+from gridsieve.models.pd.methods import (
+    FEATURES,
+    L2_VAE,
+    NEIGHBOURS,
+    UNLOCKED,
+    Expert,
+    Method,
+    Neighbours,
+    likeliest,
+)
 from gridsieve.models.pd.model import LEAST_EVIDENCE, UNKNOWN, PdModel, activity
 from gridsieve.models.waveform.arrays import Floats
 
-FEWEST_PATTERNS, MOST_PATTERNS = 3, 2000
-"""In a class. Of more, an even sample is used."""
+FEWEST_PATTERNS = 3  # In a class.
 
 _EXAMPLES, _MOST_VIEWS = 900, 24  # For a class, and of a pattern.
 _FOLDS = 4
 _KNOWN_QUANTILE, _MARGIN = 0.95, 1.1
-_FAINTEST_AT_MOST = 100.0
+_FAINTEST_AT_MOST = 50.0
 _HARMLESS = re.compile(
     r"corona|noise|background|interference|normal|healthy|none|no[ _-]?pd|电晕|噪声|背景|干扰|正常"
 )
@@ -89,11 +97,9 @@ def _check(library: Mapping[str, Sequence[Floats]], harmless: Collection[str]) -
 
 
 def _class_views(patterns: Sequence[Floats], rng: Generator) -> list[Views]:
-    places = np.linspace(0, len(patterns) - 1, min(len(patterns), MOST_PATTERNS)).round().astype(int)
-    others = min(_MOST_VIEWS, max(2, _EXAMPLES // len(places))) - 1
+    others = min(_MOST_VIEWS, max(2, _EXAMPLES // len(patterns))) - 1
     return [
-        [canonical(patterns[k]), *(canonical(_varied(patterns[k], rng)) for _ in range(others))]
-        for k in places
+        [canonical(counts), *(canonical(_varied(counts, rng)) for _ in range(others))] for counts in patterns
     ]
 
 
@@ -145,10 +151,10 @@ def _fit_method(name: str, classes: dict[str, list[Views]], seed: int) -> tuple[
     everyone = np.arange(len(truth))
     errors = np.array([expert.errors(originals) for expert in experts]).reshape(_FOLDS + 1, len(classes), -1)
     held_out = errors[np.concatenate(folds), :, everyone]
-    limit = max(_MARGIN * float(np.quantile(held_out[everyone, truth], _KNOWN_QUANTILE)), 1e-3)
+    limit = max(_MARGIN * float(np.quantile(held_out.min(axis=1), _KNOWN_QUANTILE)), 1e-3)
     largest = float(errors[-1, truth, everyone].max()) if name == L2_VAE else limit
-    right = (held_out.argmin(axis=1) == truth) & (held_out.min(axis=1) <= limit)
     final = dict(zip(classes, experts[-len(classes) :], strict=True))
+    right = (likeliest(held_out, final.values(), limit) == truth) & (held_out.min(axis=1) <= limit)
     return Method(name, final, limit, largest), round(100 * float(right.mean()), 1)
 
 

@@ -2,7 +2,7 @@
 from it. The nearest class wins, unless it too is further than a limit that was fixed in training.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -10,26 +10,31 @@ import numpy as np
 
 from gridsieve.models.pd.canonical import Canonical
 from gridsieve.models.pd.statistics import outline, statistics
-from gridsieve.models.waveform.arrays import Floats
+from gridsieve.models.waveform.arrays import Floats, Ints
 
 NEIGHBOURS, L2_VAE, UNLOCKED = "neighbours", "l2-vae", "unlocked"
 
-_NEAREST = 3
-_SHRINKAGE, _LEAST_VARIANCE = 0.2, 1e-5
+_NEAREST, _TYPICAL = 10, 0.8
+_SHRINKAGE, _LEAST_VARIANCE = 0.3, 1e-5
 
 
 class Neighbours(NamedTuple):
-    """The mean distance to a class's three nearest examples, in units of that class's own covariance."""
+    """The mean distance to a class's ten nearest examples, in units of that class's own covariance."""
 
     whiten: Floats
     examples: Floats
 
     @classmethod
     def fit(cls, features: Floats) -> Self:
-        covariance = np.cov(features.T)
-        diagonal = np.diag(_SHRINKAGE * np.diag(covariance) + _LEAST_VARIANCE)
-        whiten = np.linalg.cholesky(np.linalg.inv((1 - _SHRINKAGE) * covariance + diagonal))
-        return cls(whiten, features.astype(np.float32))
+        """The covariance is that of the typical examples, so that a few odd ones do not widen the class."""
+        oddness = np.linalg.norm((features - np.median(features, axis=0)) @ _whitening(features), axis=1)
+        typical = features[oddness <= np.quantile(oddness, _TYPICAL)]
+        return cls(_whitening(typical), features.astype(np.float32))
+
+    @property
+    def unit(self) -> float:
+        """What a distance of 1 is, in the features' own units. A broad class is near to much."""
+        return float(np.exp(-np.log(np.diag(self.whiten)).mean()))
 
     def errors(self, features: Floats) -> Floats:
         points, examples = features @ self.whiten, self.examples @ self.whiten
@@ -38,6 +43,12 @@ class Neighbours(NamedTuple):
         nearest = np.partition(squares, count - 1, axis=1)[:, :count] + (points**2).sum(axis=1)[:, None]
         result: Floats = np.sqrt(np.maximum(nearest, 0)).mean(axis=1)
         return result
+
+
+def _whitening(features: Floats) -> Floats:
+    covariance = np.cov(features.T)
+    diagonal = np.diag(_SHRINKAGE * np.diag(covariance) + _LEAST_VARIANCE)
+    return np.linalg.cholesky(np.linalg.inv((1 - _SHRINKAGE) * covariance + diagonal))
 
 
 class Autoencoder(NamedTuple):
@@ -50,6 +61,10 @@ class Autoencoder(NamedTuple):
     to_code: Floats
     decode: Floats
     to_output: Floats
+
+    @property
+    def unit(self) -> float:
+        return 1.0
 
     def errors(self, features: Floats) -> Floats:
         inputs = (features - self.centre) / self.scale
@@ -84,12 +99,21 @@ class Method:
         """Each pattern's nearest class, and the error there as a multiple of the limit."""
         features, classes = FEATURES[self.name](forms), list(self.experts)
         errors = np.column_stack([expert.errors(features) for expert in self.experts.values()])
-        return [(classes[row.argmin()], round(float(row.min()) / self.limit, 4)) for row in errors]
+        scores = (errors.min(axis=1) / self.limit).round(4).tolist()
+        winners = likeliest(errors, self.experts.values(), self.limit)
+        return [(classes[winner], score) for winner, score in zip(winners, scores, strict=True)]
 
     def batch_limit(self, scores: Floats) -> float:
         """The published rule: Otsu's threshold, if it lies above every training error. Else all are known."""
         threshold = otsu(scores)
         return threshold if threshold > self.largest_training_error / self.limit else np.inf
+
+
+def likeliest(errors: Floats, experts: Iterable[Expert], limit: float) -> Ints:
+    """For each row of errors by class: of the classes within the limit, the one that is densest there."""
+    within = errors <= np.maximum(limit, errors.min(axis=1, keepdims=True))
+    result: Ints = np.where(within, errors * [expert.unit for expert in experts], np.inf).argmin(axis=1)
+    return result
 
 
 def otsu(values: Floats) -> float:

@@ -21,7 +21,7 @@ UNKNOWN = "unknown"
 
 LEAST_EVIDENCE = 24.0
 """Noise that is even over phase passes this less than once in 10,000 patterns."""
-_FAINT_SHARE = 0.05
+_FAINT_SHARE = 0.5
 _NO_CLASS_SCORE = 10.0
 
 

@@ -52,17 +52,22 @@ def _correlation(a: Floats, b: Floats) -> Floats:
 
 
 def outline(shapes: Floats) -> Floats:
-    """26 numbers that need no half cycles, and so change smoothly however few pulses one of them holds.
+    """33 numbers that need no half cycles, and so change smoothly however few pulses one of them holds.
 
     For the small, the middling and the large pulses: four harmonics of their count by phase, and the
-    share of them in the busiest eighth, quarter and half of the cycle. Then five quantiles of amplitude.
+    share of them in the busiest eighth, quarter and half of the cycle; and how their humps lean. Then how
+    far the small ones lag the large, and five quantiles of amplitude.
     """
     by_row = shapes.sum(axis=2)
     ranks = by_row.cumsum(axis=1) - by_row / 2
     bands = np.exp(-(((ranks[:, None] - _BAND_RANKS[:, None]) / 0.2) ** 2)) @ shapes
     bands /= bands.sum(axis=2, keepdims=True) + TINY
-    harmonics = np.abs(bands @ HARMONICS[:, :4])
+    harmonics = bands @ HARMONICS[:, :4]
+    second, fourth = harmonics[..., 1], harmonics[..., 3]
+    lean = fourth * second.conj() ** 2 / (np.abs(second) ** 2 + 0.01)
+    lag = second[:, :1] * second[:, 2:].conj()
     busiest = np.sort(smoothed(bands, 4), axis=2)[..., ::-1].cumsum(axis=2)
     crowding = busiest[..., [COLUMNS // 8, COLUMNS // 4, COLUMNS // 2]]
     sizes = np.array([quantiles(row, _SIZE_QUANTILES) for row in by_row]).reshape(-1, 5) / ROWS
-    return np.hstack([harmonics.reshape(-1, 12), crowding.reshape(-1, 9), np.log(sizes + 0.02)])
+    by_band = [np.abs(harmonics).reshape(-1, 12), crowding.reshape(-1, 9), lean.real, lean.imag]
+    return np.hstack([*by_band, lag.imag / (np.abs(lag) + 0.02), np.log(sizes + 0.02)])
