@@ -9,10 +9,11 @@ import struct
 import time
 import zipfile
 import zlib
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -24,6 +25,9 @@ from gridsieve.formats.comtrade.limits import MAX_FILE_BYTES
 MAX_COMPRESSION_RATIO = 500
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _SUFFIXES = (".cfg", ".dat", ".cff", ".zip")
+# Without O_NONBLOCK, opening a named pipe would wait for a writer.
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_NAME = attrgetter("name")
 
 
 class Member(NamedTuple):
@@ -126,7 +130,7 @@ def _walk(root: str) -> Iterator[Source]:
         seen.add(folder)
         try:
             with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
+                entries = sorted(listing, key=_NAME)
         except OSError as error:
             yield Source(prefix or ".", (folder,), problem=f"the folder cannot be read: {error.strerror}")
             continue
@@ -137,7 +141,7 @@ def _walk(root: str) -> Iterator[Source]:
                 pending.appendleft((entry.path, name + "/"))
             elif entry.is_symlink() and os.path.isdir(entry.path):  # noqa: PTH112
                 pending.append((os.path.realpath(entry.path), name + "/"))
-            elif suffix_of(name) == ".zip":
+            elif name[-1] in "pP" and suffix_of(name) == ".zip":
                 yield from in_archive(entry.path, name + "/", name)
             else:
                 files.append((name, entry.path))
@@ -185,7 +189,9 @@ def in_archive(path: str, prefix: str, name: str) -> Iterator[Source]:
 
 def suffix_of(name: str) -> str | None:
     suffix = name[-4:].lower()
-    return suffix if suffix in _SUFFIXES and not name.rpartition("/")[2].startswith("._") else None
+    if "._" in name and name.rpartition("/")[2].startswith("._"):  # macOS's notes on a file
+        return None
+    return suffix if suffix in _SUFFIXES else None
 
 
 def paired(files: Sequence[tuple[str, str | Member]], archive: str | None) -> Iterator[Source]:
@@ -216,17 +222,17 @@ def named_uniquely(found: list[tuple[Path, Source]]) -> list[Source]:
     """A name that two PATHs share gets its PATH in front; one that is still shared gets a number."""
     first_origin: dict[str, Path] = {}
     shared = {each.name for origin, each in found if first_origin.setdefault(each.name, origin) != origin}
-    taken: Counter[str] = Counter()
+    taken: dict[str, int] = {}
     sources = []
     for origin, source in found:
         name = (origin / source.name.lstrip("/")).as_posix() if source.name in shared else source.name
         if not name.isascii():
             name = name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
-        taken[name] += 1
-        if taken[name] > 1:
-            name = f"{name}#{taken[name]}"
+        taken[name] = count = taken.get(name, 0) + 1
+        if count > 1:
+            name = f"{name}#{count}"
         sources.append(source if name == source.name else source._replace(name=name))
-    return sorted(sources, key=lambda source: source.name)
+    return sorted(sources, key=_NAME)
 
 
 def _check_size(size_bytes: int) -> None:
@@ -235,18 +241,16 @@ def _check_size(size_bytes: int) -> None:
 
 
 def _read_file(path: str, wanted: bool) -> tuple[bytes, int]:
-    # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
+    descriptor = os.open(path, _OPEN_FLAGS)
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise InputError("it is not a regular file")
         _check_size(status.st_size)
-        content = b""
-        while wanted and len(content) < status.st_size:
-            if not (part := os.read(descriptor, status.st_size - len(content))):
-                break
+        content, left = b"", status.st_size if wanted else 0
+        while left and (part := os.read(descriptor, left)):
             content += part
+            left -= len(part)
         return content, status.st_mtime_ns // 1000
     finally:
         os.close(descriptor)

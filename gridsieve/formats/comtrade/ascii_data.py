@@ -26,7 +26,8 @@ def decode_ascii(
     header: Header, dat: bytes, notes: list[str]
 ) -> tuple[NDArray[np.float32], NDArray[np.float64] | None]:
     """The counts, a row for each analog channel, and the timestamps if the header needs them."""
-    text = dat.removeprefix(codecs.BOM_UTF8).rstrip(b" \t\r\n\x1a\0")
+    dat = dat.removeprefix(codecs.BOM_UTF8)
+    text = dat.rstrip(b" \t\r\n\x1a\0")
     if not text.lstrip(b" \t\r\n,"):
         raise InputError("the data is empty")
     ends_with_newline = b"\n" in dat[len(text) :]
@@ -42,7 +43,7 @@ def decode_ascii(
 
     stamps = table[:, 0].astype(np.float64) if header.tick_s else None
     counts = table[:, 2 - columns.start :].T.astype(np.float32, order="C")
-    if counts.size and not counts.max() < _MARKER:
+    if counts.size and not counts.item(counts.argmax()) < _MARKER:
         for marker in (_MARKER_OF_1991, _MARKER) if header.revision == 1991 else (_MARKER,):
             # In a channel whose counts run higher than the marker, it is a count like any other.
             is_marker = ~(np.abs(counts) > marker).any(axis=1, keepdims=True)

@@ -30,7 +30,7 @@ def decode_binary(
     counts = raw.astype(np.float32, order="C")
     if header.revision == 1991 and header.encoding == "BINARY":
         _blank_1991_markers(counts)
-    elif counts.size and not counts.min() > marker:
+    elif counts.size and not counts.item(counts.argmin()) > marker:  # argmin is quicker than min
         counts[~(counts > marker)] = np.nan
 
     if not header.tick_s:

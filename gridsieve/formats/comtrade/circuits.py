@@ -40,8 +40,12 @@ class Circuit(NamedTuple):
     rows: tuple[int, ...] | None  # the six channels, when they can be used as they are
 
 
-@lru_cache(maxsize=2048)
 def find_circuits(channels: tuple[Channel, ...], overrides: Overrides) -> tuple[Circuit, ...]:
+    """Answers are kept for many small layouts and a few large ones, which bounds their memory."""
+    return (_of_few_channels if len(channels) <= 32 else _of_many_channels)(channels, overrides)
+
+
+def _find_circuits(channels: tuple[Channel, ...], overrides: Overrides) -> tuple[Circuit, ...]:
     found = {row: meaning for row, meaning in enumerate(meanings(channels, dict(overrides))) if meaning}
     named = {name.strip().casefold() for name, _ in overrides}
     forced = {row for row in found if channels[row].name.casefold() in named}
@@ -65,6 +69,10 @@ def find_circuits(channels: tuple[Channel, ...], overrides: Overrides) -> tuple[
     paired = {pair[0] for pair in pairs}
     pairs += [(each, None) for each in voltages if each not in paired]
     return tuple(Circuit(*pair, _plain_rows(*pair)) for pair in pairs)
+
+
+_of_few_channels = lru_cache(maxsize=2048)(_find_circuits)
+_of_many_channels = lru_cache(maxsize=128)(_find_circuits)
 
 
 def _without_digits(stem: str) -> str:

@@ -56,13 +56,16 @@ def parse_header(cfg: bytes) -> Header:
     lines = _lines(cfg)
     if len(lines) < 2:
         raise InputError("the header is truncated after its first line" if lines else "the header is empty")
-    if _COUNTS.fullmatch(lines[0]) and not _COUNTS.fullmatch(lines[1]):
+    if lines[0][0].isdecimal() and _COUNTS.fullmatch(lines[0]) and not _COUNTS.fullmatch(lines[1]):
         lines.insert(0, "")  # station and device were both blank
     station, device, revision = _identity(lines[0])
-    analog_count, status_count = _channel_counts(lines[1])
+    analog_count, status_count = _channel_counts(lines[1][: limits.MAX_LINE_CHARACTERS])
     tail = lines[2 + analog_count + status_count :]
     if not tail:
         raise InputError(f"the header is truncated: it declares {analog_count + status_count} channels")
+    if len(cfg) > limits.MAX_LINE_CHARACTERS:
+        _check_lengths(lines[: 2 + analog_count])
+        tail = [line[: limits.MAX_LINE_CHARACTERS] for line in tail]  # vendors append notes of any length
     channels, gains, offsets = _analog_channels(lines[2 : 2 + analog_count])
 
     at = _find_encoding(tail)
@@ -103,6 +106,14 @@ def check_size(samples: int, analog_count: int, claim: str) -> None:
         raise InputError(f"{claim} {samples:,} samples; the limit for {analog_count} channels is {most:,}")
 
 
+def _check_lengths(lines: list[str]) -> None:
+    longest = max(map(len, lines))
+    if longest > limits.MAX_LINE_CHARACTERS:
+        raise InputError(
+            f"a line of the header has {longest:,} characters; the limit is {limits.MAX_LINE_CHARACTERS:,}"
+        )
+
+
 def _lines(cfg: bytes) -> list[str]:
     """The lines that hold anything, without padding or empty last fields."""
     if len(cfg) > limits.MAX_HEADER_BYTES:
@@ -112,8 +123,8 @@ def _lines(cfg: bytes) -> list[str]:
         # Numbers say nothing of the encoding, and without them a fleet's headers repeat.
         words = [field for field in cfg.replace(b"\n", b",").split(b",") if not field.isascii()]
         encoding = _detect_encoding(b" ".join(words)[:4096])
-    text = cfg.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
-    return [kept for line in text.split("\n") if (kept := line.rstrip(" \t,\x1a\0").lstrip())]
+    lines = cfg.decode(encoding, "replace").replace("\r", "\n").split("\n")
+    return [kept for line in lines if line and (kept := line.rstrip(" \t,\x1a\0").lstrip())]
 
 
 @lru_cache(maxsize=4096)
@@ -152,11 +163,11 @@ def _analog_channels(lines: list[str]) -> tuple[tuple[Channel, ...], list[float]
     channels: list[Channel] = []
     gains, offsets = [], []
     for line in lines:
-        fields = line.split(",")
         try:
-            if len(fields) not in (10, 13):
-                fields = _mend(fields)
-            gain, offset = float(fields[5]), float(fields[6].strip() or 0)
+            _, name, phase, circuit, unit, a, b, rest = (
+                line.split(",", 7) if line.count(",") in (9, 12) else _mend(line.split(","))
+            )
+            gain, offset = float(a), 0.0 if b == "0" else float(b.strip() or 0)
             if not abs(gain) + abs(offset) < _LARGEST_SCALE:
                 raise ValueError
         except ValueError:
@@ -164,26 +175,28 @@ def _analog_channels(lines: list[str]) -> tuple[tuple[Channel, ...], list[float]
                 f"analog channel {len(channels) + 1} should read 'n,name,phase,circuit,unit,a,b,...' "
                 f"with numbers for a and b, written with decimal points, not {line[:80]!r}"
             ) from None
-        channels.append(_channel(*fields[1:5], *fields[10:13]))
+        channels.append(_channel(name, phase, circuit, unit, rest))
         gains.append(gain)
         offsets.append(offset)
     return tuple(channels), gains, offsets
 
 
 def _mend(fields: list[str]) -> list[str]:
-    """Fields of a line that was cut short or has commas in its name. Decimal commas are refused."""
+    """Seven fields and the rest, of a line that was cut short or has commas in its name.
+
+    Decimal commas are refused.
+    """
     extra = len(fields) - 13
     if extra > 0 and not any(map(str.isdecimal, fields[4 + extra])):
-        return [fields[0], ",".join(fields[1 : 2 + extra]), *fields[2 + extra :]]
-    if extra > 0 or len(fields) < 6 or (len(fields) > 10 and float(fields[5]) == 0):
+        fields = [fields[0], ",".join(fields[1 : 2 + extra]), *fields[2 + extra :]]
+    elif extra > 0 or len(fields) < 6 or (len(fields) > 10 and float(fields[5]) == 0):
         raise ValueError
-    return [*fields, ""]
+    return [*[*fields, ""][:7], ",".join(fields[7:])]
 
 
 @lru_cache(maxsize=8192)
-def _channel(
-    name: str, phase: str, circuit: str, unit: str, primary: str = "", secondary: str = "", side: str = ""
-) -> Channel:
+def _channel(name: str, phase: str, circuit: str, unit: str, rest: str) -> Channel:
+    primary, secondary, side, *_ = *rest.split(",")[3:], "", "", ""
     ratio = _positive(primary, 1.0) / _positive(secondary, 1.0) if side.strip() in ("S", "s") else 1.0
     return Channel(name.strip(), phase.strip(), circuit.strip(), unit.strip(), ratio)
 

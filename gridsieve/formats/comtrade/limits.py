@@ -1,6 +1,7 @@
 """The largest recording that is read. Anything beyond these is refused before memory is spent on it."""
 
 MAX_HEADER_BYTES = 2**20
+MAX_LINE_CHARACTERS = 1_000  # of a header; this also bounds what its caches hold
 MAX_FILE_BYTES = 128 * 2**20
 MAX_ANALOG_CHANNELS = 1_000
 MAX_STATUS_CHANNELS = 10_000

@@ -14,6 +14,7 @@ from gridsieve.formats.comtrade.recording import Recording
 from gridsieve.waveform import Waveform
 
 _NO_OVERRIDES: Mapping[str, str] = MappingProxyType({})
+_IN_ORDER = (0, 1, 2, 3, 4, 5)
 
 
 def roles(recording: Recording, overrides: Mapping[str, str] = _NO_OVERRIDES) -> list[str | None]:
@@ -24,9 +25,10 @@ def roles(recording: Recording, overrides: Mapping[str, str] = _NO_OVERRIDES) ->
 def waveforms(recording: Recording, overrides: Mapping[str, str] = _NO_OVERRIDES) -> list[Waveform]:
     """A waveform for each three-phase circuit. Raises InputError, saying why, if there is none.
 
-    `overrides` maps channel names, in any letter case, to roles, or to "none".
+    `overrides` maps channel names, in any letter case, to roles, or to "none". A waveform may share its
+    samples with `recording.values`, so copy them before changing them.
     """
-    if 2 * recording.samples <= recording.declared_samples:
+    if 2 * recording.values.shape[1] <= recording.declared_samples:
         raise InputError(
             f"the data is truncated: it holds {recording.samples:,} "
             f"of the {recording.declared_samples:,} samples that the header declares"
@@ -62,6 +64,8 @@ def _even_values(recording: Recording) -> tuple[NDArray[np.float32], float]:
 
 
 def _samples(circuit: Circuit, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    if circuit.rows == _IN_ORDER and len(values) == len(_IN_ORDER):
+        return values
     if circuit.rows:
         return values.take(circuit.rows, axis=0)
     samples = np.full((6, values.shape[1]), np.nan, np.float32)
