@@ -11,13 +11,16 @@ from gridsieve.errors import InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command. Returns 0, 2 for bad input, or 130 when interrupted."""
+    """Run one command. Returns 0, 2 for bad input, 130 when interrupted, or 141 if its reader has gone."""
     args = build_parser().parse_args(argv)
     from gridsieve.config.settings import load_settings
 
     try:
         args.settings = load_settings(args.config, os.environ | _overrides(args))
         import_module(f"gridsieve.cli.{args.module}").run(args)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, OSError) as error:
         print(f"gridsieve: {error}", file=sys.stderr)
         return 2

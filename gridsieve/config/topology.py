@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -176,11 +177,13 @@ class Topology:
         return InputError(f"row {rows[device]}: the parents form a loop: {' -> '.join([*shown, loop[0]])}")
 
 
+@lru_cache(maxsize=1 << 16)
 def name_key(name: str) -> str:
     """A name without its case, padding or width: a Chinese keyboard types bus II in several ways."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\0", "").split()).casefold()
 
 
+@lru_cache(maxsize=1 << 14)
 def _bus_key(substation: str, bus: str) -> str:
     escaped = name_key(substation).replace("%", "%25").replace("/", "%2f")
     return f"{escaped}/{name_key(bus)}"

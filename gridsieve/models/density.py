@@ -1,8 +1,8 @@
 """The mathematics of density-peak clustering (CFSFDP), in plain numpy.
 
 A few points are handled in one piece. More are sorted into small boxes, and only boxes near enough
-to matter are compared, so memory grows with n and never with n by n. Distances are Euclidean and
-come from differences, not dot products: identical points are exactly 0 apart.
+to matter are compared, so memory grows with n and never with n by n. Distances are Euclidean, and
+identical points are exactly 0 apart.
 
 The cleaner calls this on thousands of tiny groups, so it imports only numpy up front and leaves it
 to the caller to pass finite points of shape (n, features).
@@ -22,6 +22,7 @@ Kernel = Literal["gaussian", "cutoff"]
 _BOX_POINTS = 128
 _BLOCK_PAIRS = 32_768  # A block and its scratch copy stay in the processor's cache.
 _SCIPY_POINTS = 4_000  # From here on, its quicker distances repay the import.
+_MANY_AXES = 24
 _SAMPLED_PAIRS = 1_000_000
 # In units of dc: where a Gaussian term is lost in rounding beside 1, and where it underflows.
 _NEAR, _FAR = 6.0, 27.3
@@ -41,7 +42,7 @@ def local_density(points: ArrayLike, dc: float, kernel: Kernel = "gaussian") -> 
     boxes = _Boxes(axes)
     rho = np.zeros(axes.shape[1])
     for box in boxes.members:
-        rho[box] = _density_among(_squared(axes[:, box], axes[:, box]), dc, kernel)
+        rho[box] = _density_among(boxes.squared(axes[:, box], axes[:, box]), dc, kernel)
     for rows, columns, squared in boxes.pairs_across(dc * (_NEAR if kernel == "gaussian" else 1)):
         weights = _weights(squared, dc, kernel)
         rho[rows] += weights.sum(axis=1)
@@ -129,7 +130,8 @@ class _Boxes:
 
     def __init__(self, axes: Floats) -> None:
         self.axes = axes
-        self.squared = _squared if axes.shape[1] < _SCIPY_POINTS else _squared_by_scipy
+        narrow = _squared if axes.shape[1] < _SCIPY_POINTS else _squared_by_scipy
+        self.squared = _squared_by_products if len(axes) > _MANY_AXES else narrow
         self.members: list[Indices] = []
         pending = [np.arange(axes.shape[1])]
         while pending:
@@ -195,6 +197,16 @@ def _squared_by_scipy(rows: Floats, columns: Floats) -> Floats:
     from scipy.spatial.distance import cdist
 
     return np.asarray(cdist(rows.T.copy(), columns.T.copy(), "sqeuclidean"))
+
+
+def _squared_by_products(rows: Floats, columns: Floats) -> Floats:
+    """Much quicker in many dimensions. Pairs so near that rounding would tell are worked out again."""
+    here, there = rows - rows[:, :1], columns - rows[:, :1]
+    lengths = np.square(here).sum(axis=0)[:, None] + np.square(there).sum(axis=0)
+    squared: Floats = lengths - 2 * here.T @ there
+    i, j = (squared <= 1e-4 * lengths).nonzero()
+    squared[i, j] = np.square(rows[:, i] - columns[:, j]).sum(axis=0)
+    return squared
 
 
 def _weights(squared: Floats, dc: float, kernel: Kernel) -> Floats:

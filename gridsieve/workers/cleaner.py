@@ -6,13 +6,13 @@ on how they were batched.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from gridsieve.config.settings import CleanerSettings
-from gridsieve.config.topology import Topology
+from gridsieve.config.topology import Indicator, Topology
 from gridsieve.workers import alarms, clocks
 from gridsieve.workers.linking import Fault, link, may_prove_one
 from gridsieve.workers.memory import Memory
@@ -46,6 +46,7 @@ class Cleaner:
         self._window_us = max(self._tolerance_us, round(settings.restrike_window_s * 1e6))
         self._topology = topology
         self._pools: dict[str, Pool] = defaultdict(lambda: Pool(self._tolerance_us, self._window_us))
+        self._situations: dict[str, tuple[frozenset[str], Sequence[Indicator]]] = {}
         self._heard: dict[str, Heard] = {}
         self.memory = memory or Memory()
         for features in self.memory.features():
@@ -108,13 +109,16 @@ class Cleaner:
         finding, time_us = features.finding, features.time_us
         if finding is None or finding.description is None or time_us is None:
             return None
-        path = self._topology.path(features.origin.device) if features.origin.bus else []
-        bus = self._topology.bus_of(path[0]) if path else ()
+        path, bus = self._situate(features.origin.device) if features.origin.bus else (frozenset(), ())
         clock_set = clocks.is_set(time_us)
         time_us = time_us if clock_set else features.received_us
-        return Heard(
-            features, finding.standing, finding.description, frozenset(path), bus, time_us, clock_set
-        )
+        return Heard(features, finding.standing, finding.description, path, bus, time_us, clock_set)
+
+    def _situate(self, device: str) -> tuple[frozenset[str], Sequence[Indicator]]:
+        if device not in self._situations:
+            path = self._topology.path(device)
+            self._situations[device] = frozenset(path), self._topology.bus_of(device) if path else ()
+        return self._situations[device]
 
     def _resolve(self, episodes: list[list[Heard]], output: Output) -> None:
         copies: dict[Heard, list[Heard]] = {}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
+from math import isnan
 from pathlib import PurePosixPath
 from typing import Protocol
 
@@ -41,7 +42,7 @@ class Upload(Protocol):
     def recording(self) -> Recording: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Opened:
     """An upload without its bytes, waiting for its finding."""
 
@@ -126,7 +127,7 @@ def judgeable_waveforms(recording: Recording, channels: Mapping[str, str]) -> li
 
 def _neutral_rises(recording: Recording, circuit: Waveform, channels: Mapping[str, str]) -> bool:
     """Many relays measure the currents and the neutral's voltage alone, which no waveform has a row for."""
-    if not np.isnan(circuit.samples[:3, 0]).all():
+    if not (isnan(circuit.samples[0, 0]) and np.isnan(circuit.samples[:3, 0]).all()):
         return False
     rows = [row for row, role in enumerate(roles(recording, channels)) if role == "U0"]
     return any(rises(recording.values[row], circuit.samples_per_cycle) for row in rows)

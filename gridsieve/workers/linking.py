@@ -102,12 +102,14 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
     shared = not strike.devices.isdisjoint(fault.devices)
     alone = len(fault.devices) == 1 and strike.devices == fault.devices
     stray = gap_us <= tolerance_us and 2 * len(strike.devices) < most
-    odds = agreement(strike.members, [heard for other in others for heard in other.members]) if related else 0
+    spread = related and strike.kind >= faults.TWO_PHASE_EARTH and strike.persistence > faults.SUB_CYCLE
+    earlier = [heard for other in others for heard in other.members]
+    same_place = (same_label or spread) and agreement(strike.members, earlier) >= _SAME_PLACE
 
     evidence = (
         # The same devices point to it.
         related and not strike.whereabouts.beyond.isdisjoint(fault.whereabouts.beyond),
-        same_label and odds >= _SAME_PLACE,
+        same_label and same_place,
         # It began before the recording did, so it is the fault that began earlier.
         burning and same_label,
         burning and (alone or (gap_us <= _BURNING_US and (witnessed or faults.EARTH in related))),
@@ -116,9 +118,8 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
         same_label and any(_same_responses(strike, other) for other in witnessed),
         same_label and alone,
         # An earth fault strains the other phases until they too break down.
-        (odds >= _SAME_PLACE if strike.on_known_bus else related)
-        and strike.kind >= faults.TWO_PHASE_EARTH
-        and strike.persistence > faults.SUB_CYCLE
+        spread
+        and (same_place or not strike.on_known_bus)
         and any(one.kind == faults.EARTH for one in witnessed),
         # Clock errors scatter the recordings of strikes that are only seconds apart.
         same_label and strike.on_known_bus and 2 * gap_us < tolerance_us and (stray or shared),

@@ -49,14 +49,14 @@ class Heard:
     time_us: int
     clock_set: bool
     """If not, `time_us` is when it was received."""
+    device: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.device = self.features.origin.device
 
     @property
     def own_clock(self) -> bool:
         return self.time_us == self.features.time_us
-
-    @property
-    def device(self) -> str:
-        return self.features.origin.device
 
     @property
     def weight(self) -> float:
@@ -129,7 +129,9 @@ class Strike:
         on_path = [heard for heard in members if heard.seen.direction > 0]
         for heard in members:
             decides = heard.seen.direction > 0 and heard.seen.kind > faults.EARTH and not heard.seen.flawed
-            weight = round(100 * heard.weight * (len(members) if decides else 3 if heard in on_path else 1))
+            weight = round(
+                100 * heard.weight * (len(members) if decides else 3 if heard.seen.direction > 0 else 1)
+            )
             kinds[heard.seen.kind] += weight
             labels[heard.seen.kind, heard.phases] += weight
         self.kind = max(kinds, key=lambda kind: (kind != faults.UNKNOWN, kinds[kind], kind))

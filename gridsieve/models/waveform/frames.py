@@ -80,13 +80,15 @@ def _stretches(
 def resample(samples: Floats, per_cycle: float) -> Floats:
     """Whole cycles at CYCLE samples each. Averaging, unlike picking, keeps a spike one sample wide."""
     rows = samples.reshape(-1, samples.shape[-1])
-    even = _average(rows, per_cycle)
+    with np.errstate(invalid="ignore"):
+        even = _average(rows, per_cycle)
     # A gap blanks its whole band, so the rows that have one are averaged again without it.
-    blank = np.isnan(even[:, ::_BAND])
-    if len(holed := np.flatnonzero(blank.any(axis=1))):
-        holed = holed[~np.isnan(rows[holed]).all(axis=1)]
+    holed = np.flatnonzero(~np.isfinite(even[:, ::_BAND]).all(axis=1))
+    gaps = ~np.isfinite(rows[holed])
+    even[holed] = np.nan
+    measured = ~gaps.all(axis=1)
+    holed, gaps = holed[measured], gaps[measured]
     if len(holed):
-        gaps = np.isnan(rows[holed])
         mended, touched = np.split(_average(np.vstack([np.where(gaps, 0, rows[holed]), gaps]), per_cycle), 2)
         even[holed] = np.where(touched > 1e-4, np.nan, mended)
     return even.reshape(*samples.shape[:-1], -1)
