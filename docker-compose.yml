@@ -59,12 +59,12 @@ services:
 
   simulate:
     <<: *gridsieve
-    # labels.csv is written last, so a day without it was interrupted.
+    # labels.csv is written last, so a day without it was interrupted. One without dga.csv is an older release's.
     command:
       - sh
       - -c
       - >-
-        test -f /data/day/labels.csv ||
+        test -f /data/day/labels.csv -a -f /data/day/dga.csv ||
         { rm -rf /data/day && gridsieve simulate --out /data/day --faults ${FEED_FAULTS:-100}; }
     restart: "no"
     volumes: ["day:/data"]
@@ -97,14 +97,67 @@ services:
 
   feed:
     <<: *gridsieve
-    command: [gridsieve, ingest, /data/day/recordings, --speed, "${FEED_SPEED:-120}"]
+    command: >-
+      gridsieve ingest /data/day/recordings --dga /data/day/dga.csv --pd /data/day/pd --speed ${FEED_SPEED:-120}
     restart: on-failure:5
     volumes: ["day:/data:ro"]
     environment: *settings
     depends_on:
       workers: {condition: service_healthy}
 
+  dashboard:
+    <<: *gridsieve
+    # In a container it listens off loopback, so it needs a token: docker compose exec dashboard cat /dashboard/token
+    command:
+      - sh
+      - -c
+      - >-
+        test -s /dashboard/token ||
+        (umask 077 && python -c 'import secrets; print(secrets.token_urlsafe())' > /dashboard/token);
+        GRIDSIEVE_DASHBOARD__TOKEN=$$(cat /dashboard/token) exec gridsieve dashboard
+    restart: unless-stopped
+    ports: ["127.0.0.1:8470:8470"]
+    volumes: ["day:/data:ro", "dashboard:/dashboard"]
+    environment:
+      <<: *settings
+      GRIDSIEVE_DASHBOARD__HOST: 0.0.0.0
+      GRIDSIEVE_DASHBOARD__PORT: "8470"
+      GRIDSIEVE_DASHBOARD__CORRECTIONS: /dashboard/corrections
+    depends_on:
+      workers: {condition: service_healthy}
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8470/health", timeout=5)
+      interval: 10s
+      timeout: 10s
+      retries: 3
+      start_period: 30s
+
+  alertmanager:
+    image: prom/alertmanager:v0.25.0
+    command: [--config.file=/etc/alertmanager/alertmanager.yml, --storage.path=/alertmanager, --cluster.listen-address=]
+    restart: unless-stopped
+    ports: ["127.0.0.1:9093:9093"]
+    volumes: ["./examples/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro", "alertmanager:/alertmanager"]
+
+  notify:
+    <<: *gridsieve
+    command: [gridsieve, notify]
+    restart: unless-stopped
+    stop_grace_period: 30s
+    environment:
+      <<: *settings
+      GRIDSIEVE_ALERTMANAGER__URL: http://alertmanager:9093
+    depends_on:
+      kafka: {condition: service_healthy}
+      alertmanager: {condition: service_started}
+
 volumes:
   kafka:
   redis:
   day:
+  dashboard:
+  alertmanager:

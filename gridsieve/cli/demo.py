@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from gridsieve.cli.console import print_figures, print_result
 from gridsieve.cli.simulate import simulate
+from gridsieve.dashboard.report import write_report
 from gridsieve.errors import InputError
 from gridsieve.evaluation.scoring import score_against
 from gridsieve.simulation.day import DayPlan
@@ -35,4 +36,5 @@ def run(args: Namespace) -> None:
     print_result(result)
     print("\nAgainst what was simulated:")
     print_figures(score_against(result, day / "labels.csv", day / "topology.csv").figures())
-    print(f"\nThe alarms are in {args.out / 'events.csv'}, and every recording's verdict in verdicts.jsonl.")
+    print(f"\nOpen {write_report(result, args.out)}; the alarms are also in events.csv.")
+    print(f"`gridsieve dashboard {args.out}` shows the day with every waveform.")

@@ -40,6 +40,8 @@ def _publish_feeds(args: Namespace, topology: Topology) -> None:
     for topic, count in counts.items():
         print(f"Published {count:,} messages to {Broker(args.settings.kafka).name(topic)}")
     print_rejected(rejected, "the dead letters")
+    if not counts and not args.path:
+        raise InputError("no gas sample or PD file could be published")
 
 
 def _publish_recordings(args: Namespace, topology: Topology) -> None:

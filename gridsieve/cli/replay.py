@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gridsieve.cli.console import cores, print_result, progress_bar
+from gridsieve.dashboard.report import write_report
 from gridsieve.streams.local import replay
 from gridsieve.streams.results import Result
 
 
 def run(args: Namespace) -> None:
-    print_result(clean(args, args.paths, args.out, args.topology))
-    print(f"Wrote events.jsonl, events.csv, verdicts.jsonl, diagnoses.jsonl and summary.json to {args.out}")
+    result = clean(args, args.paths, args.out, args.topology)
+    print_result(result)
+    write_report(result, args.out)
+    print(f"Wrote report.html, events.csv, events.jsonl, verdicts.jsonl and the rest to {args.out}")
 
 
 def clean(args: Namespace, paths: Sequence[Path], out: Path | None, topology: Path | None) -> Result:

@@ -81,5 +81,5 @@ def write_patterns(bus: BusPlan, folder: Path) -> None:
     (folder / bus.transformer).mkdir(parents=True)
     for days, kind in kinds.items():
         moment = datetime.combine(bus.day.date, time(8)) + timedelta(days, minutes=int(rng.integers(480)))
-        pattern = Pattern(simulate_pattern(kind, int(rng.integers(2**32, 2**62))))
+        pattern = Pattern(simulate_pattern(kind, int(rng.integers(2**32, 2**62))).astype(float))
         write_pattern(folder / bus.transformer / f"{moment:%Y-%m-%d_%H%M}.csv", pattern)

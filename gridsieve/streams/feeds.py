@@ -12,30 +12,31 @@ from gridsieve.formats.pd.files import SUFFIXES
 from gridsieve.models.dga.model import DgaModel
 from gridsieve.models.pd.model import PdModel
 from gridsieve.streams.model_folder import holding
-from gridsieve.workers.diagnoses import Measurement, Rejection, Sample, time_text
+from gridsieve.workers.diagnoses import Kind, Measurement, Rejection, Sample, time_text
 from gridsieve.workers.transformers import Transformers
 
 
 class Feeds:
-    """Raises InputError at once if the table or the path is of no use at all."""
+    """Only a path that does not exist is an InputError: what is in the files must never stop the alarms."""
 
     def __init__(self, dga: Path | None, pd: Path | None, topology: Topology) -> None:
-        self._rows = list(_samples(dga)) if dga else []
-        self._files = _pattern_files(pd, Transformers(topology)) if pd else {}
-        if dga and not any(isinstance(row, Sample) for row in self._rows):
-            first = next(
-                (f"; {row.source}: {row.cause}" for row in self._rows if isinstance(row, Rejection)), ""
-            )
-            raise InputError(f"{dga}: no row is a sample with its gases, transformer and time{first}")
+        for path in filter(None, (dga, pd)):
+            if not path.exists():
+                raise InputError(f"{path} does not exist")
+        self._dga, self._pd, self._topology = dga, pd, topology
 
     def read(self, max_bytes: int) -> Iterator[Sample | Measurement | Rejection]:
-        """Every row and file. One that cannot be read, or is larger than this, gives a Rejection."""
-        yield from self._rows
-        for source, path in self._files.items():
+        """Every row and PD file. One that cannot be read, or is larger than this, gives a Rejection."""
+        if self._dga:
             try:
-                yield Measurement(source, _content(path, max_bytes))
+                yield from _samples(self._dga)
             except InputError as error:
-                yield Rejection("pd", source, str(error))
+                yield _rejection("dga", self._dga, error)
+        if self._pd:
+            try:
+                yield from _measurements(_pattern_files(self._pd, Transformers(self._topology)), max_bytes)
+            except InputError as error:
+                yield _rejection("pd", self._pd, error)
 
 
 def load_models(folder: str | os.PathLike[str] | None) -> tuple[DgaModel, PdModel]:
@@ -45,6 +46,10 @@ def load_models(folder: str | os.PathLike[str] | None) -> tuple[DgaModel, PdMode
 def _text(path: PurePath) -> str:
     """A name that can be written as UTF-8, whatever bytes it has on disk."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
+def _rejection(kind: Kind, path: Path, error: InputError) -> Rejection:
+    return Rejection(kind, _text(path), str(error).removeprefix(str(path)).lstrip(":, "))
 
 
 def _samples(path: Path) -> Iterator[Sample | Rejection]:
@@ -68,10 +73,8 @@ def _samples(path: Path) -> Iterator[Sample | Rejection]:
 
 def _pattern_files(path: Path, transformers: Transformers) -> dict[str, Path]:
     """By their names under the path, or with its own folder in front if that is a listed transformer's."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
     if not (files := find_pattern_files([path])):
-        raise InputError(f"{path} holds no PD files ({', '.join(SUFFIXES)})")
+        raise InputError(f"it holds no PD files ({', '.join(SUFFIXES)})")
     top = path if path.is_dir() else path.parent
     folder = top.resolve()
     if transformers.find(folder.name):
@@ -81,6 +84,14 @@ def _pattern_files(path: Path, transformers: Transformers) -> dict[str, Path]:
     else:
         front = PurePath()
     return {_text(front / file.relative_to(top)): file for file in files}
+
+
+def _measurements(files: dict[str, Path], max_bytes: int) -> Iterator[Measurement | Rejection]:
+    for source, path in files.items():
+        try:
+            yield Measurement(source, _content(path, max_bytes))
+        except InputError as error:
+            yield Rejection("pd", source, str(error))
 
 
 def _content(path: Path, max_bytes: int) -> bytes:

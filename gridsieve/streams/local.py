@@ -1,35 +1,27 @@
 """The in-process runner: the stages called one after another, with no services."""
 
 import os
-import signal
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
 
-import msgspec
 from threadpoolctl import threadpool_limits
 
 from gridsieve.config.settings import Settings
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
-from gridsieve.formats.sources import Source, find_sources, read_sources
+from gridsieve.formats.sources import find_sources
 from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.progress import Progress
 from gridsieve.streams import results
+from gridsieve.streams.crew import crew
 from gridsieve.streams.model_folder import holding
 from gridsieve.streams.results import Result, Run
 from gridsieve.workers.annotator import Annotator
-from gridsieve.workers.cleaner import Cleaner
 from gridsieve.workers.diagnoses import Diagnosis, Kind, Measurement, Rejection, Sample
 from gridsieve.workers.encoder import Encoder
-from gridsieve.workers.messages import Features
 
 PathLike = str | os.PathLike[str]
-
-_CHUNK = 1000
-_DECODER = msgspec.msgpack.Decoder(list[Features])
 
 
 def replay(
@@ -56,19 +48,15 @@ def replay(
     grid = Topology.load(Path(topology)) if topology else Topology()
     encoder = Encoder(CleanerModel.load(holding("cleaner", model)), grid, settings.channels)
     places = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
-    sources = find_sources(places)
-    if not sources:
-        raise InputError(f"no .cfg, .cff or .zip files in {', '.join(map(str, places))}")
-    diagnoses, rejected = _diagnose(dga, pd, model, grid) if dga or pd else ([], [])
-    if out is not None:
-        results.clear(Path(out))
-
-    features: list[Features] = []
-    for part in _encode(encoder, sources, processes):
-        features += part
-        if progress:
-            progress(len(features), len(sources))
-    output = Cleaner(settings.cleaner, grid).step(features)
+    with crew(encoder, settings.cleaner, processes) as clean:
+        sources = find_sources(places)
+        if not sources:
+            raise InputError(f"no .cfg, .cff or .zip files in {', '.join(map(str, places))}")
+        diagnoses, rejected = _diagnose(dga, pd, model, grid) if dga or pd else ([], [])
+        if out is not None:
+            results.clear(Path(out))
+        output = clean(sources, progress)
+        del sources
     absolute = [os.fsencode(place.absolute()).decode(errors="backslashreplace") for place in places]
     run = Run(paths=absolute, topology=list(grid), channels=settings.channels)
     events = Annotator(settings.diagnosis, grid).step(output.events, diagnoses)
@@ -101,32 +89,3 @@ def _diagnose(
         output = Diagnoser(*load_models(model), topology).step(inputs())
     rejected += (Rejection(*given[place], cause) for place, cause in output.refusals.items())
     return output.diagnoses, rejected
-
-
-def _encode(encoder: Encoder, sources: list[Source], processes: int) -> Iterator[list[Features]]:
-    chunks = [sources[start : start + _CHUNK] for start in range(0, len(sources), _CHUNK)]
-    if min(processes, len(chunks)) == 1:
-        with threadpool_limits(1):
-            yield from (encoder.step(read_sources(chunk)) for chunk in chunks)
-        return
-    pool = ProcessPoolExecutor(min(processes, len(chunks)), initializer=_Worker.start, initargs=(encoder,))
-    try:
-        yield from map(_DECODER.decode, pool.map(_Worker.encode, chunks))
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-class _Worker:
-    """Holds the encoder in each process of the pool, so that it is sent there once."""
-
-    encoder: ClassVar[Encoder]
-
-    @classmethod
-    def start(cls, encoder: Encoder) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        threadpool_limits(1)
-        cls.encoder = encoder
-
-    @classmethod
-    def encode(cls, chunk: list[Source]) -> bytes:
-        return msgspec.msgpack.encode(cls.encoder.step(read_sources(chunk)))

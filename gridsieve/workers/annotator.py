@@ -10,15 +10,15 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from xxhash import xxh3_64_digest
 
 from gridsieve.config.settings import DiagnosisSettings
-from gridsieve.config.topology import Topology
+from gridsieve.config.topology import Topology, name_key
 from gridsieve.workers.diagnoses import DAY_US, AnnotatedEvent, Diagnosis, Kind, Reading, time_us
 from gridsieve.workers.history import History, Ledger
 from gridsieve.workers.messages import Event
-from gridsieve.workers.transformers import Transformers, name_key
+from gridsieve.workers.transformers import Transformers
 
 _UPLOAD_DELAY_US = DAY_US
 """How long before it was received a fault may have struck, where no clock tells."""
@@ -131,7 +131,7 @@ class Annotator:
         if (transformer := self._transformers.of(event)) is None:
             return AnnotatedEvent.of(event)
         dga, pd = self._reading("dga", transformer, event), self._reading("pd", transformer, event)
-        return AnnotatedEvent(**asdict(event) | {"transformer": transformer, "dga": dga, "pd": pd})
+        return replace(AnnotatedEvent.of(event), transformer=transformer, dga=dga, pd=pd)
 
     def _reading(self, kind: Kind, transformer: str, event: Event) -> Reading:
         """Only what was certainly taken before the fault is `latest`. What may have been is a follow-up."""

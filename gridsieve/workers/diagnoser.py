@@ -12,7 +12,7 @@ from types import MappingProxyType
 import msgspec
 from msgspec.structs import replace
 
-from gridsieve.config.topology import Topology
+from gridsieve.config.topology import Topology, name_key
 from gridsieve.errors import InputError
 from gridsieve.formats.pd import read_pattern
 from gridsieve.gases import GASES, GasSample, flaw_in
@@ -22,7 +22,7 @@ from gridsieve.models.waveform.arrays import Floats
 from gridsieve.workers import diagnoser_placing as placing
 from gridsieve.workers.diagnoses import Diagnosis, Kind, Measurement, Sample, time_text, time_us
 from gridsieve.workers.history import History, Taken
-from gridsieve.workers.transformers import Transformers, name_key
+from gridsieve.workers.transformers import Transformers
 
 _LONGEST_NAME = 200
 _PATTERNS_HELD = 100

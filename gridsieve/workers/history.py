@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from gridsieve.config.topology import name_key
 from gridsieve.workers.diagnoses import DAY_US, Diagnosis, Kind, time_us
-from gridsieve.workers.transformers import name_key
 
 _T = TypeVar("_T")
 _key = lru_cache(1 << 16)(name_key)

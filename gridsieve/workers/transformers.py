@@ -3,11 +3,8 @@
 import re
 from collections import Counter, defaultdict
 
-from gridsieve.config.topology import Topology
-from gridsieve.config.topology import _key as name_key
+from gridsieve.config.topology import Topology, name_key
 from gridsieve.workers.messages import Event
-
-__all__ = ["Transformers", "name_key"]
 
 _SUBSTATION = re.compile(r" ?(substation|station|变电站|变电所|站|变)$")
 

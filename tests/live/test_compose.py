@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-import gridsieve
+from gridsieve.streams.live.broker import STAGES
 from scripts.local_services import Kafka, Redis, free_port
 from scripts.prerequisites import KAFKA_VERSION, compose
-from tests.live.harness import Pipeline, eventually, outcome
+from tests.live.harness import Pipeline, eventually, outcome, replayed
 
 ROOT = Path(__file__).parents[2]
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -83,21 +83,29 @@ def test_ports_are_published_on_loopback_only(services):
         ("kafka", "127.0.0.1", "9092"),
         ("redis", "127.0.0.1", "6379"),
         ("workers", "127.0.0.1", "9464"),
+        ("dashboard", "127.0.0.1", "8470"),
+        ("alertmanager", "127.0.0.1", "9093"),
     }
 
 
 def test_the_servers_restart_have_health_checks_and_keep_their_data_in_volumes(services):
-    for name in ("kafka", "redis", "workers"):
+    for name in ("kafka", "redis", "workers", "dashboard"):
         assert services[name]["restart"] == "unless-stopped"
         assert services[name]["healthcheck"]["test"][0] in ("CMD", "CMD-SHELL")
     mounts = {
-        name: [(one["source"], one["target"]) for one in service["volumes"]]
+        name: [(one["source"], one["target"]) for one in service.get("volumes", [])]
         for name, service in services.items()
     }
     assert mounts == {
         "kafka": [("kafka", services["kafka"]["environment"]["KAFKA_LOG_DIRS"])],
         "redis": [("redis", "/data")],
         **{name: [("day", "/data")] for name in ("simulate", "workers", "feed")},
+        "dashboard": [("day", "/data"), ("dashboard", "/dashboard")],
+        "alertmanager": [
+            (str(ROOT / "examples" / "alertmanager.yml"), "/etc/alertmanager/alertmanager.yml"),
+            ("alertmanager", "/alertmanager"),
+        ],
+        "notify": [],
     }
     durable = "redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction"
     assert services["redis"]["command"] == durable.split()
@@ -125,7 +133,7 @@ def test_the_simulation_replaces_an_unfinished_day_and_keeps_a_finished_one(serv
 def test_the_services_turn_the_simulated_feed_into_the_alarms_of_its_replay(services, tmp_path):
     stack, day = Uncontained(services, tmp_path), tmp_path / "data" / "day"
     stack.run("simulate")
-    expected = gridsieve.replay(day / "recordings", topology=day / "topology.csv")
+    expected = replayed(day)
     assert len(expected.events) >= 4
     assert not stack.healthy("redis")
     assert not stack.healthy("workers")
@@ -138,7 +146,7 @@ def test_the_services_turn_the_simulated_feed_into_the_alarms_of_its_replay(serv
                 eventually(lambda: workers.poll() is not None or stack.healthy("workers"))
                 assert workers.poll() is None
                 stack.run("feed")
-                with Pipeline(from_the_host, tmp_path) as pipeline:
+                with Pipeline(from_the_host, tmp_path, STAGES) as pipeline:
                     first = pipeline.settled(len(expected.verdicts))
                     assert outcome(first) == outcome(expected)
                     assert "gridsieve_healthy 1.0" in pipeline.get("/metrics")[1]

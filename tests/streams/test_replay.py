@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import gridsieve
+from gridsieve.cli import main
 from gridsieve.evaluation.scoring import score_against
+from gridsieve.models.pd.model import PdModel
 from gridsieve.streams.results import Result
 from tests.scenes import Scene, upload, write_uploads
 
@@ -139,3 +141,46 @@ def test_a_replays_folder_opens_again_and_so_does_one_of_the_first_release(day, 
     assert [(one.id, one.dga.state) for one in old.events] == [(one.id, "missing") for one in result.events]
     with pytest.raises(gridsieve.InputError, match=r"no events\.jsonl"):
         Result.read(day)
+
+
+def test_alarms_carry_their_transformers_diagnoses_and_bad_rows_and_files_are_named(day, tmp_path, capsys):
+    table, patterns = tmp_path / "lab.csv", shutil.copytree(day / "pd", tmp_path / "pd")
+    rows = (day / "dga.csv").read_text().splitlines()
+    table.write_text("\n".join([*rows, ",2026-01-01,1,1,1,1,1,,", "Spare,2026-01-01,300,80,15,110,140,,"]))
+    (patterns / "notes.txt").write_text("call the lab")
+    words = [
+        "replay",
+        day / "recordings",
+        "--topology",
+        day / "topology.csv",
+        "--dga",
+        table,
+        "--pd",
+        patterns,
+    ]
+    assert main([*map(str, words), "--out", str(tmp_path / "out")]) == 0
+
+    result, printed = Result.read(tmp_path / "out"), capsys.readouterr().out
+    assert [one.source for one in result.rejected] == [f"lab.csv, row {len(rows) + 1}", "notes.txt"]
+    assert all(one.source in printed for one in result.rejected)
+    assert "Spare  2026-01-01" in printed
+    assert result.summary()["unlisted_transformers"] == ["Spare"]
+    assert {event.dga.state for event in result.events} == {"current", "stale", "missing"}
+    for event in result.events:
+        assert event.transformer == event.bus.replace("-B", "-T")
+        for reading in (event.dga, event.pd):
+            assert not reading.latest or reading.latest.time < event.time
+            assert not reading.follow_up or reading.follow_up.time > event.time
+    table = csv.DictReader((tmp_path / "out" / "events.csv").read_text("utf-8-sig").splitlines())
+    harmed = {(row["dga_label"], row["dga_follow_up"]) for row in table if row["transformer"] == "S0001-T1"}
+    assert harmed == {("Normal", "D2")}
+
+
+def test_feeds_that_are_of_no_use_stop_no_alarm_and_a_model_folder_may_hold_one_model(tmp_path):
+    recordings = write_uploads([upload(Scene().earth())], tmp_path / "in")
+    (tmp_path / "lab.csv").write_text("no,gases\n1,2\n")
+    PdModel.load().save(tmp_path / "model")
+    result = gridsieve.replay(recordings, dga=tmp_path / "lab.csv", pd=recordings, model=tmp_path / "model")
+    assert (len(result.events), [one.kind for one in result.rejected]) == (1, ["dga", "pd"])
+    with pytest.raises(gridsieve.InputError, match="does not exist"):
+        gridsieve.replay(recordings, dga=tmp_path / "typo.csv")

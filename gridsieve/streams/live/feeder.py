@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from kafka import TopicPartition
 
 from gridsieve.config.settings import Settings
+from gridsieve.streams.crew import keep_freed_memory
 from gridsieve.streams.live.broker import FEATURES, STAGES, Broker, Letter, Record, read_range
 from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.stages import CleanerStage, EncoderStage, Stage
@@ -37,6 +38,7 @@ class Feeder:
 
     def _start(self, settings: Settings) -> Stage:
         if self._name == "encoder":
+            keep_freed_memory()
             return EncoderStage(settings, self._send, len(self._broker.partitions(self._reader, FEATURES)))
         if self._name == "cleaner":
             return CleanerStage(settings, self._send)

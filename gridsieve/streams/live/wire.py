@@ -1,7 +1,5 @@
 """How recordings, samples, features, results and dead letters are written as Kafka messages."""
 
-import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -24,7 +22,7 @@ from gridsieve.streams.live.broker import (
 )
 from gridsieve.workers.cleaner import Output
 from gridsieve.workers.diagnoses import Diagnosis, Measurement, Rejection, Sample
-from gridsieve.workers.messages import FORMAT_VERSION, Event, Features, Verdict
+from gridsieve.workers.messages import FORMAT_VERSION, Event, Features, Verdict, by_partition
 
 _LONGEST_TEXT = 1000
 _DEAD = "dead-letter-"
@@ -79,11 +77,7 @@ def upload_of(record: Record, max_bytes: int) -> Upload:
 
 
 def feature_letters(features: Iterable[Features], arrived_us: int, partitions: int) -> Iterator[Letter]:
-    """All of a pool's features go to one partition, and so to one cleaner."""
-    by_partition = defaultdict(list)
-    for one in features:
-        by_partition[zlib.crc32(one.origin.pool.encode()) % partitions].append(one)
-    for partition, batch in by_partition.items():
+    for partition, batch in by_partition(features, partitions).items():
         value = msgspec.msgpack.encode(FeatureBatch(FORMAT_VERSION, arrived_us, batch))
         yield Letter(FEATURES, None, value, partition=partition)
 
