@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -35,6 +35,7 @@ _NEEDS_GUARD = re.compile(_CELL_START + _FORMULA)
 _GUARD = re.compile(_CELL_START + "'" + _FORMULA)
 
 _Records = Iterator[tuple[int, list[str]]]
+_Namer = Callable[[list[str], list[str]], list[str | None]]
 
 
 class Row(NamedTuple):
@@ -47,7 +48,7 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     """A row that may be the header, and the records that follow it."""
 
     sheet: str
@@ -55,10 +56,22 @@ class _Header(NamedTuple):
     titles: list[str]
     names: list[str | None]  # Our name for each title.
     body: _Records
+    above: list[str]  # The filled row before it.
+    separator: str  # Empty in a workbook.
 
     @property
     def found(self) -> set[str]:
         return {name for name in self.names if name}
+
+    def excess_in(self, record: list[str]) -> str | None:
+        """Pads a short record to the header's width, and says what is wrong with a long one."""
+        width = len(self.titles)
+        if len(record) < width:
+            record += [""] * (width - len(record))
+        elif len(record) > width and "".join(record[width:]).strip():
+            advice = "put quotes around text that contains the separator"
+            return f"{len(record)} cells under a header of {width}; {advice}"
+        return None
 
 
 def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]) -> list[Row]:
@@ -67,33 +80,38 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
     `columns` maps our name for a column to its other accepted spellings; letter case, spaces and
     punctuation never matter. The header is the first row that has every `required` column.
     """
-    data = _read_bytes(path)
-    spellings = {_plain(title): name for name, others in columns.items() for title in (*others, name)}
-    is_workbook = data.startswith((_ZIP, _OLD_EXCEL))
-    readings = _sheets(data, path) if is_workbook else _separated(decode_text(data, path), path)
-    headers = [_find_header(sheet, records, spellings, required) for sheet, records in readings]
-    header = _choose_header(headers, required, path)
-
+    spellings = {plain(title): name for name, others in columns.items() for title in (*others, name)}
+    header = find_table(path, lambda titles, _: [spellings.get(plain(title)) for title in titles], required)
     places = [(name, place) for place, name in enumerate(header.names) if name]
-    width, blank = len(header.titles), dict.fromkeys(columns, "")
+    blank = dict.fromkeys(columns, "")
     rows: list[Row] = []
     for line, record in header.body:
-        if line > MAX_ROWS:
-            raise _too_long(path)
-        if len(record) < width:
-            record += [""] * (width - len(record))
-        elif len(record) > width and "".join(record[width:]).strip():
-            raise InputError(
-                f"{path}, row {line}: {len(record)} cells under a header of {width}; "
-                "put quotes around text that contains the separator"
-            )
-        cells = blank.copy()
-        for name, place in places:
-            cell = record[place].strip()
-            cells[name] = _GUARD.sub("", cell) if "'" in cell else cell
+        if excess := header.excess_in(record):
+            raise InputError(f"{path}, row {line}: {excess}")
+        cells = blank | {name: cell_of(record[place]) for name, place in places}
         if cells != blank and record != header.titles:  # Joined exports repeat their header.
             rows.append(Row(line, cells))
     return rows
+
+
+def find_table(path: Path, name_columns: _Namer, required: Collection[str]) -> Header:
+    """The header and its records. `name_columns` is given a row and the one above, and names its cells."""
+    data = _read_bytes(path)
+    if is_workbook(data):
+        readings = [(sheet, "", records) for sheet, records in sheets(data, path)]
+    else:
+        readings = [("", mark, records) for mark, records in _separated(decode_text(data, path), path)]
+    headers = [_find_header(*reading, name_columns, required) for reading in readings]
+    return _choose_header(headers, required, path)
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith((_ZIP, _OLD_EXCEL))
+
+
+def cell_of(text: str) -> str:
+    """Without its padding, or the apostrophe that kept it from being a formula."""
+    return _GUARD.sub("", text.strip()) if "'" in text else text.strip()
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -126,7 +144,8 @@ def _guarded(value: object) -> object:
     return _NEEDS_GUARD.sub("'", str(value))
 
 
-def _plain(title: str) -> str:
+def plain(title: str) -> str:
+    """A title without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", title).casefold()) or title
 
 
@@ -155,7 +174,7 @@ def _separated(text: str, path: Path) -> Iterator[tuple[str, _Records]]:
     data = text.encode()  # Shared by the readings, where each StringIO would hold a wide copy.
     for separator in declared[1] if declared else _SEPARATORS:
         if separator == "," or separator in text:
-            yield "", _records(data, separator, path)
+            yield separator, _records(data, separator, path)
 
 
 def _records(data: bytes, separator: str, path: Path) -> _Records:
@@ -173,6 +192,8 @@ def _records(data: bytes, separator: str, path: Path) -> _Records:
         for record in reader:
             if ended:
                 raise InputError(f"{path}, row {line}: a quotation mark is never closed")
+            if line > MAX_ROWS:
+                raise _too_long(path)
             yield line, record
             line = reader.line_num + 1
     except csv.Error:
@@ -181,7 +202,7 @@ def _records(data: bytes, separator: str, path: Path) -> _Records:
         ) from None
 
 
-def _sheets(data: bytes, path: Path) -> Iterator[tuple[str, _Records]]:
+def sheets(data: bytes, path: Path) -> Iterator[tuple[str, _Records]]:
     """One reading for each visible sheet of a workbook."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -233,14 +254,15 @@ def _cell_text(cell: object) -> str:
 
 
 def _find_header(
-    sheet: str, records: _Records, spellings: Mapping[str, str], required: Collection[str]
-) -> _Header:
+    sheet: str, separator: str, records: _Records, name_columns: _Namer, required: Collection[str]
+) -> Header:
     """The first row with every required column, or failing that the row that comes nearest."""
-    best = _Header(sheet, 0, [], [], records)
+    best = header = Header(sheet, 0, [], [], records, [], separator)
     filled = ((line, record) for line, record in records if "".join(record).strip())
     try:
         for line, titles in islice(filled, MAX_ROWS_ABOVE_HEADER + 1):
-            header = _Header(sheet, line, titles, [spellings.get(_plain(title)) for title in titles], records)
+            above = header.titles
+            header = Header(sheet, line, titles, name_columns(titles, above), records, above, separator)
             if header.found and header.found.issuperset(required):
                 return header
             if not best.line or len(header.found) > len(best.found):
@@ -250,7 +272,7 @@ def _find_header(
     return best
 
 
-def _choose_header(headers: list[_Header], required: Collection[str], path: Path) -> _Header:
+def _choose_header(headers: list[Header], required: Collection[str], path: Path) -> Header:
     """The one reading, among sheets or separators, that holds the table."""
     if not any(header.line for header in headers):
         raise InputError(f"{path}: the table is empty, or a quotation mark is never closed")

@@ -1,19 +1,53 @@
 """Tables of gas samples, as labs keep them."""
 
+import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
-from gridsieve.config.tables import read_table
-from gridsieve.gases import FAULT_GASES, GASES, GasSample
+from gridsieve.config.dates import parse_times
+from gridsieve.config.numbers import decimal_marks, is_ambiguous, parse_number
+from gridsieve.config.tables import Header, cell_of, find_table, plain
+from gridsieve.errors import InputError
+from gridsieve.formats.gases_names import fold, is_unit, name_columns, unit_in, without_unit
+from gridsieve.gases import FAULT_GASES, GASES, GasSample, flaw_in
+
+_NOT_DETECTED = {
+    *("nd", "notdetected", "nondetect", "bdl", "lod", "loq", "dl", "mdl", "nil", "trace", "tr"),
+    *("未检出", "未检测到", "痕量", "微量"),
+}
+_NOT_MEASURED = {
+    "",
+    "-",
+    "--",
+    "---",
+    "–",
+    "—",
+    "——",
+    "/",
+    "n/a",
+    "na",
+    "n.a.",
+    "#n/a",
+    "nan",
+    "null",
+    "未测",
+}
+_BOUND = re.compile(r"(<|≤|>|≥)=? *")
+_SHARES_PPM = 900_000
+"""Fault gases that add up to more are shares of their sum: oil cannot hold so much."""
 
 
 class GasRow(GasSample, frozen=True, kw_only=True, gc=False):
     line: int
+    """As an editor or a spreadsheet numbers it."""
     error: str | None = None
     """Why the row cannot be diagnosed."""
     warning: str | None = None
+    """What was left out of a row that can."""
     label: str = ""
+    """The class that the table gives it, as written."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,15 +60,138 @@ class GasTable:
         return [row for row in self.rows if row.error is None]
 
 
-def read_gas_table(path: Path) -> GasTable:
-    columns = dict.fromkeys(GASES, ()) | {"asset": ("transformer",), "time": ("date",)}
+def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | None = None) -> GasTable:
+    """Every row under the header, in order. A row that cannot be used carries its error.
+
+    `decimal` (`.` or `,`) and `date_order` (`dmy` or `mdy`) are needed only where the table leaves doubt.
+    """
+    header = find_table(path, name_columns, FAULT_GASES)
+    places = {name: place for place, name in enumerate(header.names) if name}
+    gases = [gas for gas in GASES if gas in places]
+    lines, records, errors, units = _body(header, places)
+
+    def column(name: str) -> list[str]:
+        place = places.get(name)
+        return [""] * len(records) if place is None else [cell_of(record[place]) for record in records]
+
+    cells = {gas: column(gas) for gas in gases}
+    reader = _Numbers(header, set(chain(*cells.values())), decimal)
+    unit_cells = column("unit")
+    values = [reader.concentrations(cells[gas], units[gas], unit_cells) for gas in gases]
+    # Without a column for the asset, a "unit" that is no unit of measure is a transformer.
+    assets = column("asset") if "asset" in places else ["" if is_unit(cell) else cell for cell in unit_cells]
+    stamps = [_stamp(date, time) for date, time in zip(column("date"), column("time"), strict=True)]
+    try:
+        times = parse_times(stamps, date_order)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
     rows = []
-    for line, cells in read_table(path, columns, FAULT_GASES):
-        try:
-            ppm = {gas: float(cells[gas]) for gas in GASES if cells[gas] or gas in FAULT_GASES}
-            since = datetime.fromisoformat(cells["time"]) - datetime(1970, 1, 1) if cells["time"] else None
-            time_us = None if since is None else since // timedelta(microseconds=1)
-            rows.append(GasRow(line=line, asset=cells["asset"], time_us=time_us, ppm=ppm))
-        except ValueError as error:
-            rows.append(GasRow(line=line, asset=cells["asset"], ppm={}, error=str(error)))
+    others = (lines, errors, assets, column("site"), stamps, column("age"), column("label"))
+    for found, line, excess, asset, site, stamp, age, label in zip(
+        zip(*values, strict=True), *others, strict=True
+    ):
+        ppm = {gas: value for gas, value in zip(gases, found, strict=True) if isinstance(value, float)}
+        undated = stamp and times[stamp] is None
+        rows.append(
+            GasRow(
+                line=line,
+                asset=asset,
+                site=site,
+                time_us=times[stamp],
+                age_years=parse_number(age, ".") if age else None,
+                ppm=ppm,
+                label=label,
+                error=excess or _error(gases, found, ppm),
+                warning=f"{stamp[:40]!r} is not a date, so the row is in no trend" if undated else None,
+            )
+        )
     return GasTable(rows)
+
+
+class _Numbers:
+    """Reads a table's concentrations, all by the one decimal mark that it uses."""
+
+    def __init__(self, header: Header, texts: set[str], decimal: str | None) -> None:
+        marks = decimal_marks(_BOUND.sub("", text) for text in texts)
+        if not marks and header.separator == ",":
+            marks = {"."}
+        self.decimal = decimal or (marks.pop() if len(marks) == 1 else None)
+        # A workbook's own numbers come with a point. Only a semicolon hints that a point may be a group's.
+        self.point_is_decimal = not header.separator or (
+            not self.decimal and not marks and header.separator != ";"
+        )
+        self.read = cache(self._read)
+
+    def concentrations(
+        self, cells: list[str], unit: float | None, units: list[str]
+    ) -> list[float | str | None]:
+        """In ppm. None where it was not measured, and the fault as text where it cannot be read."""
+        by_row = {text: unit or (unit_in(text) if is_unit(text) else None) or 1.0 for text in set(units)}
+        return [self.read(cell, by_row[text]) for cell, text in zip(cells, units, strict=True)]
+
+    def _read(self, cell: str, unit: float) -> float | str | None:
+        if len(cell) > 40:
+            return f"is {cell[:40]!r}..., which is not a number"
+        if cell.isascii() and cell.replace(".", "", 1).isdigit() and (self.decimal == "." or "." not in cell):
+            return round(float(cell) * unit, 9)
+        text = without_unit(cell)
+        if text in _NOT_MEASURED:
+            return None
+        bound = _BOUND.match(text)
+        number = text[bound.end() :] if bound else text
+        decimal = "." if self.point_is_decimal and "," not in number else self.decimal
+        if (value := parse_number(number, decimal or ".")) is None:
+            return 0.0 if plain(text) in _NOT_DETECTED else f"is {cell!r}, which is not a number"
+        if bound and bound[1] in "<≤":
+            return 0.0
+        if decimal is None and is_ambiguous(number):
+            return f"is {cell!r}, where the mark may be a decimal or a thousands mark; give --decimal"
+        return round(value * (unit_in(cell) or unit), 9) + 0.0
+
+
+def _body(
+    header: Header, places: dict[str, int]
+) -> tuple[list[int], list[list[str]], list[str | None], dict[str, float | None]]:
+    """The samples' lines, cells and faults of shape, and each gas's unit from the header or a row by it."""
+    gases = {gas: place for gas, place in places.items() if gas in GASES}
+    units = {gas: unit_in(header.titles[place]) or _unit_above(header, place) for gas, place in gases.items()}
+    lines, records, errors = [], [], []
+    used = list(places.values())
+    for line, record in header.body:
+        excess = header.excess_in(record)
+        if record == header.titles or not any(record[place].strip() for place in used):
+            continue
+        if not lines and all(is_unit(record[gases[gas]]) for gas in FAULT_GASES):
+            units |= {gas: unit_in(record[place]) or units[gas] for gas, place in gases.items()}
+            continue
+        lines.append(line)
+        records.append(record)
+        errors.append(excess)
+    return lines, records, errors, units
+
+
+def _unit_above(header: Header, place: int) -> float | None:
+    """From the title that spans this column, such as "Dissolved gases (% vol)"."""
+    spanning = next((cell for cell in reversed(header.above[: place + 1]) if cell.strip()), "")
+    bracketed = re.findall(r"[(\[]([^()\[\]]*)[)\]]|[:,/] ?([^:,]{1,12})$", fold(spanning[:200]))
+    return next((unit_in(text) for text in (fold(spanning), *chain(*bracketed)) if is_unit(text)), None)
+
+
+def _stamp(date: str, time: str) -> str:
+    """A sample's date and time of day, from one column or two."""
+    if fold(date) in _NOT_MEASURED:
+        return "" if fold(time) in _NOT_MEASURED else time
+    return f"{date} {time}" if ":" in time[:3] and ":" not in date else date
+
+
+def _error(gases: list[str], found: tuple[float | str | None, ...], ppm: dict[str, float]) -> str | None:
+    if len(ppm) < len(gases):
+        for gas, value in zip(gases, found, strict=True):
+            if isinstance(value, str):
+                return f"{gas} {value}"
+    if flaw := flaw_in(ppm):
+        return flaw
+    if sum(map(ppm.__getitem__, FAULT_GASES)) > _SHARES_PPM:
+        return "the fault gases add up to about 100%, so they are shares; give concentrations"
+    return None

@@ -1,6 +1,7 @@
 """Fits a DGA model to labelled gas samples."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from gridsieve.errors import InputError
+from gridsieve.formats.gases import GasTable
+from gridsieve.formats.gases_names import class_named
 from gridsieve.gases import CLASSES, T1_OR_T2
 from gridsieve.models.dga import features
 from gridsieve.models.dga.arrays import C2H2, C2H4, CH4, Flags, Floats, Ints, in_batches, percentages
 from gridsieve.models.dga.hec import HyperEllipsoidalClassifier
 from gridsieve.models.dga.mmp_svm import MultiParameterSVC
-from gridsieve.models.dga.model import DgaModel
+from gridsieve.models.dga.model import DgaModel, ppm_of
 from gridsieve.models.dga.predictors import Committee, Forest, KernelMachine, Neighbours, Predictor
 from gridsieve.models.dga.smote_bagging import SmoteBaggingClassifier
 from gridsieve.models.dga.status import status_alone
@@ -30,7 +33,21 @@ _MOST_FOR_KERNELS = 1_500
 _TRUSTS = (1.0, 0.5, 0.0)
 _PRICE_OF_RULES = 0.04
 """The accuracy on the training labels that the rules may cost, for being right where those labels are few."""
+_UNLABELLED = ("", "-", "?", "na", "n/a", "unknown")
 _FAMILIES = {"Normal": "normal", "PD": "PD", "D": "discharge", "T": "thermal"}
+
+
+def labelled(table: GasTable, path: Path) -> tuple[Floats, Labels]:
+    """The gases and classes of the rows that have both."""
+    rows = [row for row in table.samples if row.label.casefold() not in _UNLABELLED]
+    if not rows:
+        raise InputError(f"{path}: no row has its class in a column named `label`")
+    labels = [class_named(row.label) for row in rows]
+    if None in labels:
+        row = rows[labels.index(None)]
+        classes = ", ".join((*CLASSES, T1_OR_T2))
+        raise InputError(f"{path}, row {row.line}: the label {row.label[:40]!r} is none of {classes}")
+    return ppm_of(rows), np.array(labels)
 
 
 def fit(ppm: Floats, labels: Labels, seed: int, card: dict[str, Any]) -> DgaModel:

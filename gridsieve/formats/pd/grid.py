@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gridsieve.config.tables import _OLD_EXCEL, _ZIP, MAX_ROWS_ABOVE_HEADER, _sheets, decode_text
+from gridsieve.config.tables import MAX_ROWS_ABOVE_HEADER, decode_text, is_workbook, sheets
 from gridsieve.errors import InputError
 
 MAX_FILE_BYTES = 64 << 20
@@ -58,11 +58,11 @@ def read_grid(data: bytes, name: str) -> Grid:
 
 
 def _lines(data: bytes, name: str) -> list[str]:
-    if not data.startswith((_ZIP, _OLD_EXCEL)):
+    if not is_workbook(data):
         plain = data.isascii() and b"\0" not in data
         return (data.decode() if plain else decode_text(data, Path(name))).splitlines()
-    sheets = [[cells for _, cells in records] for _, records in _sheets(data, Path(name))]
-    tables = [rows for rows in sheets if sum(map(_is_numbers, rows)) > 1] or sheets[:1]
+    every = [[cells for _, cells in records] for _, records in sheets(data, Path(name))]
+    tables = [rows for rows in every if sum(map(_is_numbers, rows)) > 1] or every[:1]
     if len(tables) > 1:
         raise InputError(f"{name}: several sheets hold numbers; keep one, or hide the others")
     return ["\t".join(" ".join(cell.split()) for cell in cells) for rows in tables for cells in rows]

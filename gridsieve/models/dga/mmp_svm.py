@@ -44,7 +44,7 @@ class MultiParameterSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "max_iter": [Interval(Integral, 0, None, closed="left")],
     }
 
-    def __init__(self, *, nu: float = 0.3, max_iter: int = 10) -> None:
+    def __init__(self, *, nu: float = 0.1, max_iter: int = 10) -> None:
         self.nu = nu
         self.max_iter = max_iter
 

@@ -52,6 +52,8 @@ class Status:
     high: Flags
     jumped: Flags
     rising: Flags
+    maybe_quiet: Flags
+    """One for each sample: its fault gases are at levels that are usual in some design of tank."""
     alarming: Flags
     """A fault gas is too high to be healthy, or is above its usual level and growing.
 
@@ -92,7 +94,9 @@ def status_of(ppm: Floats, age_years: Floats, trends: Trends) -> Status:
     surely_high = high & (known[:, None] | (levels > _TABLE_2_PPM[0, age]))
     alarming = surely_high | surely_raised & (jumped | rising)
     alarming[:, C2H2 + 1 :] = False
-    return Status(raised, high, jumped, rising, alarming, np.where(np.isnan(rates[0]), rates[1], rates[0]))
+    maybe_quiet = ~surely_raised[:, _FAULT].any(axis=1)
+    shortest = np.where(np.isnan(rates[0]), rates[1], rates[0])
+    return Status(raised, high, jumped, rising, maybe_quiet, alarming, shortest)
 
 
 def status_alone(ppm: Floats) -> Status:

@@ -10,11 +10,11 @@ import numpy as np
 
 from gridsieve.gases import CLASSES, FAULT_GASES
 from gridsieve.models.dga import duval, features, ratios
-from gridsieve.models.dga.arrays import Answers, Flags, Floats, in_batches, squared_distances
+from gridsieve.models.dga.arrays import C2H6, H2, Answers, Flags, Floats, in_batches, squared_distances
 from gridsieve.models.dga.predictors import Forest
 from gridsieve.models.dga.status import Status
 
-NORMAL = CLASSES.index("Normal")
+NORMAL, _PD = CLASSES.index("Normal"), CLASSES.index("PD")
 MOST_CONFIDENCE_IN_DOUBT = 0.49
 
 _MEANS = {name: (name,) for name in CLASSES} | {
@@ -32,9 +32,13 @@ _COVERS = np.array([[name in _MEANS.get(answer or "", ()) for name in CLASSES] f
 _DISCHARGE, _THERMAL, _MIXED = slice(2, 4), slice(4, 7), slice(7, 9)
 
 _PANEL = ((duval.triangle_1, 0.5), (duval.pentagon_1, 0.25), (ratios.iec_60599, 0.25))
-_SAY, _HALF_SAY_PPM = 0.3, 500
+_SAY, _HALF_SAY_PPM = 0.2, 500
 _SAY_ON_ENERGY, _HALF_SAY_ON_ENERGY_PPM = 0.65, 300
+_SAY_IF_UNANIMOUS, _HALF_SAY_IF_UNANIMOUS_PPM = 0.5, 200
 _SAY_WHEN_STRANGE = 0.7
+_HEALTHY_ODDS = 2
+"""Case books are mostly faults and fleets are mostly sound, so borderline levels lean to Normal."""
+_TRACE_SHARE = 1e-4
 _SMOOTHING = 1e-3
 
 
@@ -85,8 +89,14 @@ def combine(learned: Floats, ppm: Floats, status: Status, strange: Flags, trust:
     total_ppm = ppm[:, : len(FAULT_GASES)].sum(axis=1, keepdims=True)
     votes = _panel(ppm)
     beliefs = learned + _SMOOTHING
-    beliefs[status.alarming.any(axis=1), NORMAL] = 0
-    say = np.where(strange[:, None], _SAY_WHEN_STRANGE, trust * _SAY * _ramp(total_ppm, _HALF_SAY_PPM, 2))
+    beliefs[:, NORMAL] *= np.select([status.alarming.any(axis=1), status.maybe_quiet], [0, _HEALTHY_ODDS], 1)
+    unanimous = votes.max(axis=1, keepdims=True) > 0.99
+    say = np.where(
+        unanimous,
+        _SAY_IF_UNANIMOUS * _ramp(total_ppm, _HALF_SAY_IF_UNANIMOUS_PPM, 4),
+        _SAY * _ramp(total_ppm, _HALF_SAY_PPM, 2),
+    )
+    say = np.where(strange[:, None], _SAY_WHEN_STRANGE, trust * say)
     beliefs = (1 - say) * _normalised(beliefs) + say * _normalised(votes)
 
     discharge = beliefs[:, _DISCHARGE]
@@ -116,9 +126,12 @@ def log_odds(chance: Floats) -> Floats:
 def _panel(ppm: Floats) -> Floats:
     """The rules' votes on the single faults. One that has no answer abstains."""
     votes = np.zeros((len(ppm), len(CLASSES)))
+    gases = ppm[:, : len(FAULT_GASES)]
+    gases = gases * (gases > _TRACE_SHARE * gases.sum(axis=1, keepdims=True))
     for rule, weight in _PANEL:
-        allowed = covers(rule(ppm))
+        allowed = covers(rule(gases))
         allowed[:, _MIXED] = 0
+        allowed[gases[:, H2] < gases[:, C2H6], _PD] = 0  # Stray gassing of ethane is heat.
         votes += weight * _normalised(allowed)
     return votes
 
