@@ -33,7 +33,7 @@ def guard(settings: DashboardSettings) -> Middleware:
 
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
-        # Another site's name can be made to resolve to this machine. It then has no cookie, but the name shows.
+        # Another site can make its name resolve to this machine. It has no cookie, and its name shows.
         if not token and not is_loopback(_host_name(request)):
             raise web.HTTPForbidden(text="Without a token, this page answers only as localhost.")
         if request.method not in ("GET", "HEAD") and not _same_origin(request):

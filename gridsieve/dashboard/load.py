@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridsieve.dashboard.table import VerdictTable
+from gridsieve.workers import clocks
 
 FLOOD_ABOVE = 10
 """Alarms in 10 minutes."""
@@ -20,7 +21,7 @@ _Times = NDArray[np.datetime64]
 
 def alarm_load(recordings: _Times, alarms: _Times) -> dict[str, Any] | None:
     """Before cleaning, each recording is an alarm. A bar that covers several periods shows their worst."""
-    periods = [times[~np.isnat(times)].astype(np.int64) // _PERIOD_MS for times in (recordings, alarms)]
+    periods = [_periods(times) for times in (recordings, alarms)]
     if not len(everything := np.concatenate(periods)):
         return None
     first, last = _span(everything)
@@ -40,6 +41,13 @@ def alarm_load(recordings: _Times, alarms: _Times) -> dict[str, Any] | None:
             "bars": bars.tolist(),
         }
     return load
+
+
+def _periods(times: _Times) -> NDArray[np.int64]:
+    """Of the times that a set clock gave."""
+    periods = times[~np.isnat(times)].astype(np.int64) // _PERIOD_MS
+    unset = [one for one in np.unique(periods).tolist() if not clocks.is_set(one * _PERIOD_MS * 1000)]
+    return periods[~np.isin(periods, unset)]
 
 
 def _span(periods: NDArray[np.int64]) -> tuple[int, int]:

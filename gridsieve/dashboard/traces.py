@@ -70,7 +70,7 @@ def _times_ms(recording: Recording) -> NDArray[np.float64]:
 
 
 def _panels(recording: Recording, channels: Mapping[str, str], shown: slice) -> list[_Panel]:
-    """Three phases share a panel. Their sum follows, unless the device measured it: earth faults show there."""
+    """Three phases share a panel. Their sum, which shows earth faults, follows unless it was measured."""
     known: list[_Panel] = []
     others: list[_Panel] = []
     for channel, role, values in zip(

@@ -48,12 +48,8 @@ function transformer(alarm) {
 export function alarmDetail() {
   const [head, feeder, picker, diagnosed] = [h("div"), h("div"), h("div.picker"), h("div")];
   const panel = recordingPanel({ onCorrected: () => loadRecordings() });
-  const body = [
-    head,
-    card(t("Where"), feeder),
-    card(t("Recordings"), h("div.witnesses", picker, panel.element)),
-    diagnosed,
-  ];
+  const where = h("div.column", card(t("Where"), feeder), card(t("Recordings"), picker));
+  const body = [head, h("div.pair.wide", where, h("section.card", panel.element)), diagnosed];
   const element = h("article.detail", { id: "detail" });
   const [loadFeeder, loadPicker] = [loader(feeder, failure), loader(picker, failure)];
   let alarm, recordings, picked, readings;

@@ -50,7 +50,8 @@ function row(alarm, open) {
 export function alarmsView() {
   const [counts, controls, list] = [h("div.counts"), h("div.controls"), h("div.list", { id: "alarms" })];
   const detail = alarmDetail();
-  let [limit, chosen, first, stations] = [PAGE];
+  let [limit, chosen, first, held, stations] = [PAGE];
+  for (const type of ["pointerdown", "keydown", "wheel"]) detail.element.addEventListener(type, () => (held = true), { passive: true });
 
   function change(values) {
     Object.assign(filter, values);
@@ -101,8 +102,8 @@ export function alarmsView() {
     const found = matching(all);
     const unseen = found.filter((alarm) => store.unseen.has(alarm.id)).sort(worst);
     const shown = [...unseen, ...found.filter((alarm) => !store.unseen.has(alarm.id)).sort(order.compare)].slice(0, limit);
-    // Until one is chosen, the first stays open: the page must not change under its reader.
-    if (store.alarms.get(first)?.status !== "active") first = shown[0]?.id;
+    // An unattended page shows the top alarm. Once someone works in it, that must not change under them.
+    if (!held) first = shown[0]?.id;
     const open = chosen ?? first;
     const seeAll = h("button.quiet", { onclick: () => markSeen(unseen.map((alarm) => alarm.id)) }, t("Mark all as seen"));
     const heading = (alarm, at) => {
@@ -124,7 +125,7 @@ export function alarmsView() {
   return {
     element: h("div.split", h("aside", counts, controls, list), detail.element),
     open({ event }) {
-      chosen = event;
+      [chosen, held] = [event, false];
       markSeen([event]);
       draw();
     },

@@ -66,8 +66,8 @@ function dischargePattern({ pattern, time }) {
   return h("figure", canvas, h("figcaption", time.slice(0, 10)));
 }
 
-const meaning = (label) => (Object.hasOwn(embedded.meanings, label) ? t(embedded.meanings[label]) : "");
-export const labelName = (kind, label) => (kind === "dga" ? [t(label), meaning(label)].filter(Boolean).join(" · ") : t(label));
+const meaning = (label) => (Object.hasOwn(embedded.meanings, label) ? said(embedded.meanings[label]) : "");
+export const labelName = (kind, label) => (kind === "dga" ? [said(label), meaning(label)].filter(Boolean).join(" · ") : said(label));
 export const danger = (diagnosis) => diagnosis.dangerous && h("span.tag.warn", t("Dangerous"));
 
 function finding([diagnosis, when], reading) {
@@ -100,9 +100,10 @@ export function readingCard(kind, transformer, reading) {
     if (!samples.length) return note(t("None is known."));
     const pictures = kind === "dga" ? [duvalTriangle(samples), gasTable(samples)] : samples.map(([one]) => dischargePattern(one));
     return [
+      h("div.pictures", pictures),
+      samples.some(([one]) => one.label === "Normal") && note(t("The triangle has no zone for normal gas, so a normal sample's place means nothing.")),
       samples.map((sample) => finding(sample, reading)),
       reading.change && h("p.notice", said(reading.change)),
-      h("div.pictures", pictures),
       methods(samples.at(-1)),
     ];
   });

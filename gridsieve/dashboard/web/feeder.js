@@ -2,7 +2,7 @@
 import { h, svg } from "dom";
 import { t } from "i18n";
 
-const [ROW, LEFT, TOP, LETTER, MOST_LETTERS] = [40, 16, 28, 6.6, 28];
+const [ROW, TOP, LETTER, MOST_LETTERS] = [40, 28, 6.6, 28];
 const MOST_INDICATORS = 60;
 const BOLT = "M3 -13 L-7 2 H-1 L-3 13 L7 -3 H1 Z";
 
@@ -53,14 +53,15 @@ function diagram(indicators, alarm, onPick) {
   const { nodes, rows } = layOut(indicators, alarm.section?.feeder);
   const all = [...nodes.values()];
   const widest = (names) => names.reduce((most, name) => Math.max(most, widthOf(shorten(name))), 0);
-  const step = Math.max(120, widest(all.map((node) => node.device)) + 48);
-  const start = LEFT + widest(all.map((node) => node.feeder)) + step / 2 + 8;
+  const step = Math.max(120, widest(all.map((node) => node.device)) + 30);
+  const bus = widest(all.map((node) => node.feeder)) + 14;
+  const start = bus + step / 2;
   const [x, y] = [(node) => start + node.depth * step, (node) => TOP + node.row * ROW];
   const faulted = inside(nodes, alarm.section);
   const fed = upstream(nodes.get(alarm.section?.after));
 
   const lineTo = (node) => {
-    const from = node.parent ? `M${x(node.parent)} ${y(node.parent)} H${x(node) - step / 2} V${y(node)}` : `M${LEFT} ${y(node)}`;
+    const from = node.parent ? `M${x(node.parent)} ${y(node.parent)} H${x(node) - step / 2} V${y(node)}` : `M${bus} ${y(node)}`;
     return [`${from} H${x(node)}`, faulted.has(node.parent) ? "faulted" : fed.has(node) ? "fed" : ""];
   };
   const tail = (node) => [`M${x(node)} ${y(node)} h${step * (faulted.has(node) ? 0.8 : 0.3)}`, faulted.has(node) ? "faulted" : ""];
@@ -78,10 +79,10 @@ function diagram(indicators, alarm, onPick) {
   const [width, height] = [start + (all.reduce((most, node) => Math.max(most, node.depth), 0) + 0.9) * step, TOP + rows * ROW - 18];
   return svg(
     "svg.feeder",
-    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": t("Feeder diagram"), style: { maxWidth: `${1.1 * width}px`, minWidth: `${0.8 * width}px` } },
+    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": t("Feeder diagram"), style: { maxWidth: `${1.1 * width}px`, minWidth: `${0.75 * width}px` } },
     ["", "fed", "faulted"].map(drawn),
-    svg("path.busbar", { d: `M${LEFT} 8 V${height - 4}` }),
-    all.filter((node) => !node.parent).map((node) => svg("text.name", { x: LEFT + 10, y: y(node) + 14 }, shorten(node.feeder))),
+    svg("path.busbar", { d: `M${bus} 8 V${height - 4}` }),
+    all.filter((node) => !node.parent).map((node) => svg("text.name", { x: bus - 9, y: y(node) + 4 }, shorten(node.feeder))),
     all.map(marker),
     after && svg("path.bolt", { d: BOLT, transform: `translate(${x(after) + step / 2} ${y(after)})` }),
   );
@@ -97,11 +98,17 @@ function legend() {
   return h("p.legend", h("span", h("span.stretch"), t("Faulted section")), keys.map(([side, text]) => h("span", h(`span.dot.${side}`), text)));
 }
 
+function centreOnFault(frame) {
+  const [bolt, box] = [frame.querySelector(".bolt")?.getBoundingClientRect(), frame.getBoundingClientRect()];
+  if (bolt) frame.scrollBy(bolt.x - box.x - box.width / 2, bolt.y - box.y - box.height / 2);
+}
+
 /** On a large bus, the faulted feeder is drawn alone until the rest is asked for. */
 export function feederDiagram(indicators, alarm, onPick) {
   const own = indicators.filter((indicator) => indicator.feeder === alarm.section?.feeder);
   const alone = indicators.length > MOST_INDICATORS && own.length > 0;
   const frame = h("div.scroll", diagram(alone ? own : indicators, alarm, onPick));
+  requestAnimationFrame(() => centreOnFault(frame));
   const showAll = (event) => {
     frame.replaceChildren(diagram(indicators, alarm, onPick));
     event.target.remove();

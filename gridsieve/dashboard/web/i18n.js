@@ -25,18 +25,17 @@ export function setLanguage(chosen) {
   stored.set("language", chosen);
 }
 
-const inChinese = (text) => (Object.hasOwn(CHINESE, text) ? CHINESE[text] : text);
-
-/** `t("{0} of {1}", 3, 40)`. The English is the key. */
+/** `t("{0} strikes", 3)`. The English is the key. */
 export function t(text, ...values) {
-  const pattern = language === "zh" ? inChinese(text) : text;
+  const pattern = language === "zh" && Object.hasOwn(CHINESE, text) ? CHINESE[text] : text;
   if (!values.length) return pattern;
   return pattern.replace(/\{(\d)\}/g, (_, at) => (typeof values[at] === "number" ? number(values[at]) : values[at]));
 }
 
 const RULES = REASONS.map(([english, chinese]) => {
+  if (english instanceof RegExp) return [english, chinese];
   const pattern = english.replace(/[.*+?^$()|[\]\\]/g, "\\$&").replace(/\{\d\}/g, "(.*?)");
-  return [new RegExp(`^${pattern}$`, "s"), chinese];
+  return [new RegExp(`^${pattern}$`, "is"), chinese];
 });
 
 function clause(text) {
@@ -44,11 +43,11 @@ function clause(text) {
     const found = pattern.exec(text);
     if (found) return chinese.replace(/\{(\d)(!?)\}/g, (_, at, nested) => (nested ? clause(found[+at + 1]) : found[+at + 1]));
   }
-  return inChinese(text);
+  return text;
 }
 
 /** A sentence that gridsieve composed, such as a verdict's reason. A clause with no translation stays as it is. */
-export const said = (text) => (language === "zh" ? text.split("; ").map(clause).join("；") : text);
+export const said = (text) => (language === "zh" ? text.replace(/\.$/, "").split("; ").map(clause).join("；") : text);
 
 const FORMATS = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
 export const number = (value, digits = 0) => FORMATS[digits].format(value);

@@ -19,7 +19,8 @@ const VIEWS = new Map([
   ["transformers", transformersView],
 ]);
 const REFRESH_MS = 5000;
-let name, view, refreshedAt;
+const LONGEST_CLICK_MS = 1000;
+let name, view, refreshedAt, pressedAt, stale;
 
 function open() {
   const wanted = VIEWS.has(route().view) ? route().view : "alarms";
@@ -41,12 +42,18 @@ function redraw() {
 subscribe(({ changed, raised }) => {
   updateHeader();
   if (raised) sound();
-  if (changed) view.alarmsChanged?.();
+  stale ||= changed;
+  // Replacing a row between the press and the release would swallow the click.
+  if (Date.now() - pressedAt < LONGEST_CLICK_MS) return;
+  if (stale) view.alarmsChanged?.();
+  stale = false;
   if (store.state.live && !store.lostAt && Date.now() - refreshedAt > REFRESH_MS) {
     refreshedAt = Date.now();
     view.refresh?.();
   }
 });
+addEventListener("pointerdown", () => (pressedAt = Date.now()));
+addEventListener("pointerup", () => (pressedAt = 0));
 addEventListener("hashchange", open);
 open();
 keepUpToDate();

@@ -60,15 +60,14 @@ export function recordingPanel({ onCorrected }) {
     shown = recording;
     [about, actions, problem].forEach((part) => put(part));
     if (!recording) return;
+    const save = attempt("The recording cannot be downloaded: {0}", () => download(recording.id));
     put(
       about,
       h("div.line", outcomeBadge(recording.verdict), h("strong", recording.device), h("time", dateTime(recording.time))),
       h("p.reason", said(recording.reason)),
-      h("p.path", recording.source),
+      h("div.line", h("p.path", recording.source), source.served && h("button.download", { onclick: save }, t("Download COMTRADE"))),
     );
-    if (!source.served) return;
-    const save = attempt("The recording cannot be downloaded: {0}", () => download(recording.id));
-    put(actions, correctionButtons(recording), h("button.download", { onclick: save }, t("Download COMTRADE")));
+    if (source.served) put(actions, correctionButtons(recording));
   }
 
   return { element: h("div.recording", about, actions, problem, plot), show };

@@ -12,7 +12,7 @@ const QUANTITIES = {
   residual_current: "Residual current",
   other: "Other channel",
 };
-const heightOf = (panel) => TITLE + (panel.traces.length > 1 ? 100 : 54);
+const heightOf = (panel) => TITLE + Math.round(Math.max(800, innerHeight) * (panel.traces.length > 1 ? 0.115 : 0.065));
 const colourOf = (trace) => ({ a: "phase-a", b: "phase-b", c: "phase-c" })[trace.role[1]] ?? "residual";
 
 function unpack({ bits, count, times_ms: given, panels }) {
@@ -47,11 +47,11 @@ function range(panel, first, last) {
   return [low - margin, high + margin];
 }
 
-function paintPanel(context, panel, { times, first, last, x, top, width, cursor }) {
-  const bottom = top + heightOf(panel);
+function paintPanel(context, panel, { times, first, last, x, top, width, height, cursor }) {
+  const bottom = top + height;
   const [low, high] = range(panel, first, last);
   const y = scale(low, high, bottom, top + TITLE);
-  for (const tick of ticks(low, high, panel.traces.length > 1 ? 4 : 2)) {
+  for (const tick of ticks(low, high, panel.traces.length > 1 ? 4 : 3)) {
     line(context, "grid", LEFT, y(tick), width - RIGHT, y(tick));
     write(context, rounded(tick), LEFT - 6, y(tick), "right");
   }
@@ -76,7 +76,8 @@ function paintPanel(context, panel, { times, first, last, x, top, width, cursor 
 /** `closer(from, to)` fetches a stretch in more detail, where the whole had to be thinned. */
 export function waveformPlot(waveform, closer) {
   const [whole, [start, end]] = [unpack(waveform), waveform.span_ms];
-  const height = whole.panels.reduce((sum, panel) => sum + heightOf(panel), AXIS);
+  const heights = whole.panels.map(heightOf);
+  const height = heights.reduce((sum, one) => sum + one, AXIS);
   let [data, from, to] = [whole, start, end];
   let x, pointer, drag, timer;
 
@@ -89,7 +90,7 @@ export function waveformPlot(waveform, closer) {
       write(context, `${number(tick, 3)} ms`, x(tick), floor + 13, x(tick) > width - 36 ? "right" : "center");
     }
     const cursor = pointer == null ? null : indexAt(times, x.invert(pointer));
-    panels.reduce((top, panel) => paintPanel(context, panel, { times, first, last, x, top, width, cursor }), 0);
+    panels.reduce((top, panel, at) => paintPanel(context, panel, { times, first, last, x, top, width, height: heights[at], cursor }), 0);
     const trigger = waveform.trigger_ms;
     if (trigger > from && trigger < to) line(context, "muted", x(trigger), TITLE, x(trigger), floor, [3, 4]);
     if (cursor != null) {
