@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections import Counter
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import compress
 
 from gridsieve.cli.console import cores
 from gridsieve.errors import InputError
@@ -31,14 +32,16 @@ def run(args: Namespace) -> None:
     shipped = CleanerModel.load()
     folders = {path.resolve() for path in (args.corrections, args.data) if path and holds_corrections(path)}
     lessons, unusable = corrections.read_lessons(sorted(folders), shipped, args.settings.channels)
-    examples = _read_archive(args, lessons) if has_archive else {}
+    examples, occasions = _read_archive(args, lessons) if has_archive else ({}, [])
     counts = Counter(example.label or "unlabelled" for example in examples.values())
     base = _retrain(list(examples.values()), args.seed, args.simulated_faults) if args.encoder else shipped
     model = replace(base, card={"seed": args.seed, "data": dict(counts), "built_on": base.card})
     if examples:
         print(f"Read {len(examples):,} recordings: {_listed(counts)}")
         archive = Corpus.of(examples.values())
-        model = fitting.teach(model, archive, model.card)
+        doubtful = corrections.doubtful_junk(model, archive, occasions)
+        _report([(source, corrections.ALONE) for source in compress(examples, doubtful)])
+        model = fitting.teach(model, archive.select(~doubtful), model.card)
     taught = int(model.atlas.taught.sum())
     if folders:
         model, learnt = _correct(model, lessons, unusable, args.seed)
@@ -55,18 +58,19 @@ def run(args: Namespace) -> None:
         print(f"Write fault, disturbance or junk in the label column of {questions}, and run this again.")
 
 
-def _read_archive(args: Namespace, lessons: list[corrections.Lesson]) -> dict[str, Example]:
-    """Without the recordings that have been corrected, since a correction overrules a label."""
+def _read_archive(args: Namespace, lessons: list[corrections.Lesson]) -> tuple[dict[str, Example], list[str]]:
+    """Its examples and their occasions. Corrected recordings are left out, since a correction overrules."""
     beside = args.data / "labels.csv"
     labels = args.labels or (beside if beside.is_file() else None)
-    examples, _ = read_archive(args.data, labels, args.settings.channels, args.seed)
+    examples, truths = read_archive(args.data, labels, args.settings.channels, args.seed)
     for source, (label, cluster) in clusters.answers(args.out).items():
         if source in examples and not examples[source].label:
             examples[source] = replace(
                 examples[source], label=label, name=f"cluster {cluster} of the archive"
             )
     corrected = {lesson.example.waveform.samples.tobytes() for lesson in lessons}
-    return {name: one for name, one in examples.items() if one.waveform.samples.tobytes() not in corrected}
+    kept = {name: one for name, one in examples.items() if one.waveform.samples.tobytes() not in corrected}
+    return kept, [(truths[name].event if name in truths else "") or name for name in kept]
 
 
 def _correct(
@@ -76,10 +80,14 @@ def _correct(
     counts = Counter(lesson.example.label for lesson in lessons)
     print(f"Read {len(lessons):,} corrections: {_listed(counts) or 'none stands'}")
     model, doubted = corrections.teach(model, lessons, seed)
-    for source, why in (*unusable, *doubted):
-        print(f"Not learnt: {source!r}: {why}")
+    _report([*unusable, *doubted])
     card = model.card | {"corrections": {**counts, "not_learnt": len(doubted)}}
     return replace(model, card=card), len(lessons) - len(doubted)
+
+
+def _report(refusals: list[corrections.Refusal]) -> None:
+    for source, why in refusals:
+        print(f"Not learnt: {source!r}: {why}")
 
 
 def _listed(counts: Counter[str]) -> str:

@@ -29,8 +29,9 @@ _VARIANTS = 8
 _MOST_VARIANTS = 800
 _CLEAR_OF_FAULTS = 0.7
 """In units of dc. Nine in ten faults that physics cannot prove lie this near to a known one."""
+_CLEARLY = 1.5
 _GRID_EVENT = "physics shows a grid event"
-_ALONE = f"too like a known fault, until {SECONDERS} more like it, from other alarms, are called junk"
+ALONE = f"too like a known fault, until {SECONDERS} more like it, from other alarms, are called junk"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,22 @@ def teach(model: CleanerModel, lessons: Sequence[Lesson], seed: int) -> tuple[Cl
         variants = _variants(model, [lessons[at].example for at in np.flatnonzero(believed).tolist()], seed)
         model = fitting.teach(model, Corpus.joined([corpus.select(believed), variants]), model.card)
     refused = np.flatnonzero(junk & ~believed).tolist()
-    return model, [(lessons[at].source, _GRID_EVENT if grid_event[at] else _ALONE) for at in refused]
+    return model, [(lessons[at].source, _GRID_EVENT if grid_event[at] else ALONE) for at in refused]
+
+
+def doubtful_junk(model: CleanerModel, archive: Corpus, occasions: Sequence[str]) -> Flags:
+    """An archive's junk that is neither borne out, nor clearly more like known junk than like a fault.
+
+    This is milder than the rule for corrections, which are mostly of recordings that raised an alarm.
+    """
+    doubtful = np.zeros(len(occasions), bool)
+    junk = np.flatnonzero((archive.labels == JUNK) & ~np.isin(archive.signs, PROVES_GRID))
+    if len(junk):
+        codes = model.encoder(archive.forms[junk])
+        to_junk = KDTree(model.atlas.points[model.atlas.labels == JUNK]).query(codes)[0]
+        seconded = _seconded(model, codes, [occasions[at] for at in junk.tolist()])
+        doubtful[junk] = (_CLEARLY * to_junk > _to_faults(model, codes)) & ~seconded
+    return doubtful
 
 
 def _to_faults(model: CleanerModel, codes: Floats) -> Floats:

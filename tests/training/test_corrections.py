@@ -6,6 +6,7 @@ from benchmarks.corrections import Faults, alarming, clean, healthy_lines, junk,
 from gridsieve.cli import main
 from gridsieve.config.topology import Topology
 from gridsieve.formats.corrections import Corrections
+from gridsieve.models.waveform.model import CleanerModel
 from tests.scenes import MODEL, Scene, upload, write_uploads
 
 
@@ -50,3 +51,14 @@ def test_a_correction_overrules_the_archives_label_until_it_is_undone(tmp_path):
     corrections.undo(verdict.id)
     assert alarms(archive, "--corrections", corrections.folder) == alarms(corrections.folder) == 0
     assert main(["train", "cleaner", str(archive), "--corrections", str(archive), "--out", str(model)]) == 2
+
+
+def test_a_few_faults_that_an_archive_labels_junk_lose_none(faults, tmp_path, capsys):
+    archive = tmp_path / "archive"
+    archive.mkdir()
+    for number, (_, recording) in enumerate(faults.likeliest_mistakes()):
+        (archive / f"{number}.cff").write_bytes(recording.cff())
+    (archive / "labels.csv").write_text("file,label\n" + "".join(f"{n}.cff,junk\n" for n in range(4)))
+    assert main(["train", "cleaner", str(archive), "--out", str(tmp_path / "model")]) == 0
+    assert ".cff': too like a known fault" in capsys.readouterr().out
+    assert faults.lost(CleanerModel.load(tmp_path / "model")) == {"faults": 0, "recordings": 0}

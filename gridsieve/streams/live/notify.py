@@ -1,6 +1,6 @@
 """Sends alarms and dangerous diagnoses to Alertmanager: read, send, and only then note the progress.
 
-A restart reads the topics from their start, to learn what has fired, and pages only for what lies past
+A restart reads the last days again, to learn what has fired, and pages only for what lies past
 the progress.
 """
 
@@ -97,7 +97,12 @@ class Notifier:
                 yield Batch({}, False, str(error))
                 stop.wait(_RETRY_S)
         self._read = dict(self._resumed)
-        yield from follow(self._broker, _TOPICS, 0, stop)
+        yield from follow(self._broker, _TOPICS, self._horizon_us(), stop)
+
+    def _horizon_us(self) -> int:
+        """Diagnoses are kept far longer than events, and reading them all would hold up a restart."""
+        hours = 24 * self._settings.kafka.retention_days + self._settings.alertmanager.firing_hours
+        return _now_us() - round(hours * 3.6e9)
 
     def _watch_kafka(self, problem: str | None) -> None:
         if problem and self._lost_at is None:
@@ -159,7 +164,7 @@ class Notifier:
         """Kafka forgets offsets that are not committed again now and then."""
         if time.monotonic() >= self._upkeep_at:
             self._upkeep_at, self._saved = time.monotonic() + _UPKEEP_S, {}
-            self._ledger.forget(_now_us() - round(self._settings.kafka.retention_days * 86_400e6))
+            self._ledger.forget(self._horizon_us())
 
     def _save(self) -> None:
         offsets = self._delivered or self._resumed
