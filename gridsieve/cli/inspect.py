@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gridsieve.cli.console import printable
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade import Recording, roles, waveforms
 from gridsieve.formats.sources import find_sources, read_sources
@@ -24,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
         try:
             recording = upload.recording()
         except InputError as error:
-            failures.append(f"{upload.name}: {error}")
+            failures.append(printable(f"{upload.name}: {error}"))
             continue
         facts = {"source": upload.name, **_describe(recording, args.settings.channels)}
         print(json.dumps(facts, allow_nan=False) if args.json else _as_text(facts))
@@ -97,4 +98,4 @@ def _as_text(facts: dict[str, Any]) -> str:
             f"  {channel['role'] or '-':<5}{low:>13}{high:>13}  {channel['unit']:<7}"
             f"{channel['missing']:>7}  {channel['name']}"
         )
-    return "\n".join([*lines, ""])
+    return "\n".join(map(printable, [*lines, ""]))

@@ -5,10 +5,6 @@ Paths are plain strings here, since `pathlib` would cost more than reading a rec
 
 import os
 import stat
-import struct
-import time
-import zipfile
-import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -18,28 +14,15 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from gridsieve.errors import InputError
+from gridsieve.formats.archives import Member as Member
+from gridsieve.formats.archives import list_members, read_member
 from gridsieve.formats.comtrade import Recording, read_cff, read_pair, to_cff
-from gridsieve.formats.comtrade.limits import MAX_FILE_BYTES
+from gridsieve.formats.comtrade.limits import check_file_size
 
-# Sample numbers and timestamps keep even a silent recording far from this.
-MAX_COMPRESSION_RATIO = 500
-_LOCAL_HEADER = struct.Struct("<4s22xHH")
 _SUFFIXES = (".cfg", ".dat", ".cff", ".zip")
 # Without O_NONBLOCK, opening a named pipe would wait for a writer.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _NAME = attrgetter("name")
-
-
-class Member(NamedTuple):
-    """Where a file lies in a zip archive, so that a worker need not read the archive's index again."""
-
-    offset: int
-    packed_bytes: int
-    size_bytes: int
-    crc: int
-    method: int
-    encrypted: bool
-    modified_us: int
 
 
 class Source(NamedTuple):
@@ -110,7 +93,7 @@ def read_sources(sources: Iterable[Source]) -> Iterator[Upload]:
                             stack.close()
                             archive = None
                             archive = stack.enter_context(Path(source.archive).open("rb"))
-                        content, modified_us = _read_member(archive, file), file.modified_us
+                        content, modified_us = read_member(archive, file), file.modified_us
                     contents.append(content)
                     received_us = max(received_us, modified_us)
             except InputError as error:
@@ -161,30 +144,11 @@ def _sources_by_file(folder: Path) -> dict[str, list[Source]]:
 
 def in_archive(path: str, prefix: str, name: str) -> Iterator[Source]:
     try:
-        if not Path(path).is_file():
-            raise zipfile.BadZipFile("it is not a regular file")
-        with zipfile.ZipFile(path) as archive:
-            listing = archive.infolist()
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError, struct.error) as error:
-        yield Source(name, (path,), problem=f"the zip archive is corrupt or truncated: {error}")
-        return
-    modified_us = cache(lambda moment: int(time.mktime(time.struct_time((*moment, 0, 0, -1)))) * 10**6)
-    files = [
-        (
-            prefix + info.filename.replace("\\", "/"),
-            Member(
-                info.header_offset,
-                info.compress_size,
-                info.file_size,
-                info.CRC,
-                info.compress_type,
-                bool(info.flag_bits & 1),
-                modified_us(info.date_time),
-            ),
-        )
-        for info in listing
-    ]
-    yield from paired(sorted(files), path)
+        members = list_members(path)
+    except InputError as error:
+        yield Source(name, (path,), problem=str(error))
+    else:
+        yield from paired([(prefix + inner, member) for inner, member in members], path)
 
 
 def suffix_of(name: str) -> str | None:
@@ -235,18 +199,13 @@ def named_uniquely(found: list[tuple[Path, Source]]) -> list[Source]:
     return sorted(sources, key=_NAME)
 
 
-def _check_size(size_bytes: int) -> None:
-    if size_bytes > MAX_FILE_BYTES:
-        raise InputError(f"it is too large: {size_bytes:,} bytes, where the limit is {MAX_FILE_BYTES:,}")
-
-
 def _read_file(path: str, wanted: bool) -> tuple[bytes, int]:
     descriptor = os.open(path, _OPEN_FLAGS)
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise InputError("it is not a regular file")
-        _check_size(status.st_size)
+        check_file_size(status.st_size)
         content, left = b"", status.st_size if wanted else 0
         while left and (part := os.read(descriptor, left)):
             content += part
@@ -254,27 +213,3 @@ def _read_file(path: str, wanted: bool) -> tuple[bytes, int]:
         return content, status.st_mtime_ns // 1000
     finally:
         os.close(descriptor)
-
-
-def _read_member(archive: BinaryIO, member: Member) -> bytes:
-    _check_size(max(member.size_bytes, member.packed_bytes))
-    if member.size_bytes > max(2**20, MAX_COMPRESSION_RATIO * member.packed_bytes):
-        raise InputError(
-            f"refused as a zip bomb: {member.packed_bytes:,} bytes unpack to {member.size_bytes:,}"
-        )
-    if member.encrypted:
-        raise InputError("it is encrypted in its zip archive")
-    if member.method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise InputError("its zip archive is packed with a method other than Deflate; unpack it first")
-    try:
-        archive.seek(member.offset)
-        signature, name_bytes, extra_bytes = _LOCAL_HEADER.unpack(archive.read(_LOCAL_HEADER.size))
-        archive.seek(name_bytes + extra_bytes, os.SEEK_CUR)
-        content = archive.read(member.packed_bytes)
-        if member.method == zipfile.ZIP_DEFLATED:
-            content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(content, member.size_bytes + 1)
-    except (struct.error, zlib.error, ValueError, OverflowError) as error:
-        raise InputError(f"it is corrupt in its zip archive: {error}") from None
-    if signature != b"PK\3\4" or len(content) != member.size_bytes or zlib.crc32(content) != member.crc:
-        raise InputError("it is corrupt in its zip archive: the checksum does not match")
-    return content

@@ -6,8 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gridsieve.errors import InputError
-from gridsieve.formats import sources
-from gridsieve.formats.comtrade import read_cff, to_cff
+from gridsieve.formats.comtrade import limits, read_cff, to_cff
 from gridsieve.formats.sources import find_sources, read_sources
 
 
@@ -118,7 +117,7 @@ def test_a_bomb_and_a_damaged_member_do_not_spoil_their_archive(tmp_path, files)
 
 
 def test_an_oversized_file_or_member_is_refused(tmp_path, files, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
     pack(write(tmp_path, files) / "day.zip", files)
     assert [cause[:15] for cause in outcomes(tmp_path).values()] == ["it is too large"] * 4
 
@@ -144,3 +143,24 @@ def test_a_file_that_vanishes_after_it_was_found_is_unreadable(tmp_path, files):
 def test_a_path_that_does_not_exist_is_an_error(tmp_path):
     with pytest.raises(InputError, match="nowhere does not exist"):
         find_sources([tmp_path / "nowhere"])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("北郊变电站/故障.cff", "gbk"), ("ПС Северная/авария.cff", "cp866"), ("Süd/Störung.cff", "utf-8")],
+)
+def test_names_in_an_archive_are_read_in_the_code_page_of_its_maker(tmp_path, files, name, codec):
+    spelling = name.encode(codec)
+    stand_in = "x" * len(spelling)
+    path = pack(tmp_path / "day.zip", {stand_in: files["sub/a.CFF"]})
+    path.write_bytes(path.read_bytes().replace(stand_in.encode(), spelling))
+    assert outcomes(path) == {name: 100}
+
+
+def test_an_archive_whose_members_share_their_bytes_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "day.zip", "w") as archive:
+        archive.writestr("a.cff", bytes(100_000))
+        archive.filelist *= 50
+    assert outcomes(tmp_path / "day.zip") == {
+        "day.zip": "refused as a zip bomb: its members share the same bytes"
+    }

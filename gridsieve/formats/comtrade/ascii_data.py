@@ -1,7 +1,7 @@
 """Decodes an ASCII data section."""
 
-import codecs
 import math
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade.header import Header, check_size
+from gridsieve.formats.comtrade.limits import MAX_ROW_BYTES
+from gridsieve.formats.comtrade.resaved import with_commas, without_byte_order_mark
 
 try:
     from simdjson import Parser
@@ -19,6 +21,8 @@ except ImportError:  # it has no wheels for the newest Python, where numpy does 
 
 _MARKER, _MARKER_OF_1991 = 99999, 999999
 _CUT_ROW = "an incomplete last row was ignored"
+_RESAVED_ROW = re.compile(rb""" *(?:"\d+"([,;\t])|\d+ *([;\t])(?!\s*,))""")
+_STARTS_AS_A_ROW = re.compile(rb"[-+.\deE\s]*(?:,[-+.\deE\s]*(?:,|\Z)|\Z)")
 _LARGEST_TIDY_BYTES = 2**23  # simdjson needs many times its input in memory
 
 
@@ -26,7 +30,7 @@ def decode_ascii(
     header: Header, dat: bytes, notes: list[str]
 ) -> tuple[NDArray[np.float32], NDArray[np.float64] | None]:
     """The counts, a row for each analog channel, and the timestamps if the header needs them."""
-    dat = dat.removeprefix(codecs.BOM_UTF8)
+    dat = without_byte_order_mark(dat)
     text = dat.rstrip(b" \t\r\n\x1a\0")
     if not text.lstrip(b" \t\r\n,"):
         raise InputError("the data is empty")
@@ -67,10 +71,11 @@ def _tidy_table(text: bytes, width: int) -> NDArray[np.float64] | None:
 def _whole_lines(text: bytes, header: Header, notes: list[str]) -> list[bytes]:
     """The rows, each with the same number of fields. A damaged row is emptied, to keep the time."""
     check_size(max(text.count(b"\n"), text.count(b"\r")) // 2, len(header.channels), "the data holds over")
-    lines = [line for line in text.splitlines() if line.strip(b" \t,")]
+    lines = _comma_separated(text.splitlines())
     commas = [line.count(b",") for line in lines]
     usual = Counter(commas).most_common(1)[0][0]
-    if title := commas.index(usual):
+    rows = (at for at, line in enumerate(lines) if commas[at] == usual and _STARTS_AS_A_ROW.match(line))
+    if title := next(rows, commas.index(usual)):
         del lines[:title], commas[:title]
         notes.append(f"{title} lines before the first whole row were ignored")
     least = 2 + len(header.channels)
@@ -95,6 +100,22 @@ def _whole_lines(text: bytes, header: Header, notes: list[str]) -> list[bytes]:
         lines[at] = b"," * usual
     if damaged:
         notes.append(f"{len(damaged)} damaged rows were read as gaps; the first is row {damaged[0] + 1}")
+    return lines
+
+
+def _comma_separated(lines: list[bytes]) -> list[bytes]:
+    """The lines that hold anything, in the standard's form."""
+    if (longest := max(map(len, lines))) > MAX_ROW_BYTES:
+        raise InputError(f"a row of the data has {longest:,} bytes; the limit is {MAX_ROW_BYTES:,}")
+    lines = [line for line in lines if line.strip(b" \t,;")]
+    if not lines:
+        raise InputError("the data is empty")
+    # Several rows must agree, so that a damaged one decides nothing.
+    spread = lines[:: len(lines) // 9 + 1]
+    found = Counter((match := _RESAVED_ROW.match(line)) and (match[1] or match[2]) for line in spread)
+    if separator := found.most_common(1)[0][0]:
+        texts = (line.decode("latin-1") for line in lines)
+        return [line.encode("latin-1") for line in with_commas(texts, separator.decode())]
     return lines
 
 

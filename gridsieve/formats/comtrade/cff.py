@@ -4,6 +4,7 @@ import re
 
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade.recording import Recording, read_pair
+from gridsieve.formats.comtrade.resaved import without_byte_order_mark
 
 # The standard's marker is `--- file type: DAT BINARY: 4214 ---`. Writers vary the dashes and colons.
 _MARKER = re.compile(
@@ -23,6 +24,7 @@ def split_cff(data: bytes) -> tuple[bytes, bytes]:
     """The header and the data, as a .cfg and a .dat would hold them."""
     if not data:
         raise InputError("the file is empty")
+    data = without_byte_order_mark(data)
     cfg = cfg_start = None
     for marker in _MARKER.finditer(data):
         if cfg is None and cfg_start is not None:

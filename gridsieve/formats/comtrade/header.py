@@ -4,15 +4,20 @@ import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade import limits
 from gridsieve.formats.comtrade.clock import counts_nanoseconds, parse_clock, parse_offset
+from gridsieve.formats.comtrade.resaved import detect_encoding, with_commas
 
 ENCODINGS = ("ASCII", "BINARY", "BINARY32", "FLOAT32")
-_COUNTS = re.compile(r"\d{1,12}\s*,\s*(\d{1,12})\s*A?\s*(?:,\s*(\d{1,12})\s*D?)?", re.I)
+_COUNTS = re.compile(r"\d{1,12}\s*,\s*(\d{1,12})\s*+A?\s*(?:,\s*(\d{1,12})\s*D?)?", re.I)
+_RESAVED_COUNTS = re.compile(
+    r'"?\d{1,12}"? {0,9}([,;\t])[" ]{0,9}\d{1,12}A"? {0,9}\1[" ]{0,9}\d{1,12}D', re.I
+)
+_MOST_TITLE_LINES = 100
 _LARGEST_SCALE = 1e25
 
 
@@ -56,8 +61,8 @@ def parse_header(cfg: bytes) -> Header:
     lines = _lines(cfg)
     if len(lines) < 2:
         raise InputError("the header is truncated after its first line" if lines else "the header is empty")
-    if lines[0][0].isdecimal() and _COUNTS.fullmatch(lines[0]) and not _COUNTS.fullmatch(lines[1]):
-        lines.insert(0, "")  # station and device were both blank
+    if not _COUNTS.fullmatch(lines[1]):
+        lines = _from_line_one(lines)
     station, device, revision = _identity(lines[0])
     analog_count, status_count = _channel_counts(lines[1][: limits.MAX_LINE_CHARACTERS])
     tail = lines[2 + analog_count + status_count :]
@@ -106,6 +111,17 @@ def check_size(samples: int, analog_count: int, claim: str) -> None:
         raise InputError(f"{claim} {samples:,} samples; the limit for {analog_count} channels is {most:,}")
 
 
+def _from_line_one(lines: list[str]) -> list[str]:
+    """The header in the standard's form, where its second line does not count the channels."""
+    for at, (line, following) in enumerate(pairwise(lines[:_MOST_TITLE_LINES])):
+        if (counts := _RESAVED_COUNTS.match(line)) and counts[1] in following:
+            lines = [lines[at - 1] if at else "", *lines[at:]]
+            if counts[1] != "," or '"' in line:
+                lines = [each.rstrip(" ,") for each in with_commas(lines, counts[1])]
+            return [*lines[:1], *filter(None, lines[1:])] if any(lines[1:]) else ["", line]
+    return ["", *lines] if _COUNTS.fullmatch(lines[0]) else lines  # station and device may both be blank
+
+
 def _check_lengths(lines: list[str]) -> None:
     longest = max(map(len, lines))
     if longest > limits.MAX_LINE_CHARACTERS:
@@ -122,16 +138,9 @@ def _lines(cfg: bytes) -> list[str]:
     if not cfg.isascii():
         # Numbers say nothing of the encoding, and without them a fleet's headers repeat.
         words = [field for field in cfg.replace(b"\n", b",").split(b",") if not field.isascii()]
-        encoding = _detect_encoding(b" ".join(words)[:4096])
+        encoding = detect_encoding(b" ".join(words)[:4096])
     lines = cfg.decode(encoding, "replace").replace("\r", "\n").split("\n")
     return [kept for line in lines if line and (kept := line.rstrip(" \t,\x1a\0").lstrip())]
-
-
-@lru_cache(maxsize=4096)
-def _detect_encoding(words: bytes) -> str:
-    import chardet  # slow to import, and most headers are ASCII
-
-    return chardet.detect(words)["encoding"] or "utf-8"
 
 
 def _identity(line: str) -> tuple[str, str, int]:
