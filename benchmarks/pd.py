@@ -1,6 +1,6 @@
-"""The figures of docs/pd.md: `python benchmarks/pd.py [library] [default] [speed]`.
+"""The figures of docs/pd.md: `python benchmarks/pd.py [library] [default] [invariance] [speed]`.
 
-`library` and `default` need the public data in ../shared/data. `library` needs torch.
+All but `speed` need the public data in ../shared/data. `library` needs torch.
 """
 
 import resource
@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from gridsieve.formats.pd import Pattern, find_pattern_files, load_pattern, write_pattern
-from gridsieve.models.pd.canonical import canonical
+from gridsieve.models.pd.canonical import canonical, noise_floor, rebin
 from gridsieve.models.pd.methods import FEATURES, L2_VAE, NEIGHBOURS
 from gridsieve.models.pd.model import UNKNOWN, PdModel
 from gridsieve.simulation.discharges import NOISE, TYPES, simulate_pattern
@@ -65,9 +65,7 @@ def library(methods=METHODS):
             for name, given, scores in answers(patterns[train], labels[train], patterns[test], methods):
                 said.setdefault(name, {}).setdefault(unseen, np.empty(len(files), object))[test] = given
                 scored.setdefault(name, {}).setdefault(unseen, np.zeros(len(files)))[test] = scores
-    print(
-        f"Method | all known | discharges only | known, one left out | unseen refused | AUROC: mean, {', '.join(classes)}"
-    )
+    print(f"Method | right | of discharges | with one left out | unseen refused | AUROC: mean, {classes}")
     for name, given in said.items():
         right = given[None] == labels
         known = np.mean([(given[c] == labels)[labels != c].mean() for c in classes])
@@ -96,6 +94,47 @@ def default():
             print(name, title, *(f"{t} {o} {n}" for (t, o), n in sorted(outcomes.items())), sep=" | ")
 
 
+def altered(counts, rng):
+    """The same measurement, as other instruments would have given it."""
+    floor = noise_floor(counts)
+    top = floor + np.searchsorted(counts[floor:].sum(axis=1).cumsum(), 0.2 * counts[floor:].sum())
+    rows = np.arange(len(counts))[:, None]
+    band = rng.poisson(20 * counts.sum() / 64 / (floor + 1), counts.shape)
+    return {
+        "phase zero": np.roll(counts.repeat(5, axis=1), rng.integers(320), axis=1) / 5,
+        "amplitude range": np.pad(counts, ((30, 100), (0, 0))),
+        "64 by 36": rebin(rebin(counts, 64).T, 36).T.round(),
+        "floor cut": counts * (rows >= floor),
+        "20 times the noise": counts + band * (rows <= floor),
+        "floor over a fifth of the pulses": counts + band * (rows < top),
+    }
+
+
+def invariance():
+    """How many labels stay as they were, for patterns of discharge that the model was not trained on."""
+    files, acoustic = measured("acoustic")
+    labels, tested = np.array([f.parent.name for f in files]), np.array([f.name < "block2" for f in files])
+    own = fit({str(label): acoustic[~tested & (labels == label)] for label in np.unique(labels)})
+    simulated = [simulate_pattern(TYPES[seed % 4], seed) for seed in range(200)]
+    rng = np.random.default_rng(0)
+    for title, model, patterns in (
+        ("shipped, simulated", PdModel.load(), simulated),
+        ("library, acoustic", own, acoustic[tested & (labels != NOISE)]),
+    ):
+        before = np.array([found.label for found in model.diagnose(patterns)])
+        variants = [altered(counts, rng) for counts in patterns]
+        for change in variants[0]:
+            after = np.array([found.label for found in model.diagnose([each[change] for each in variants])])
+            swapped = (after != before) & (after != UNKNOWN) & (before != UNKNOWN)
+            print(
+                title,
+                change,
+                f"{(after == before).mean():.1%} same",
+                f"{swapped.mean():.1%} other type",
+                sep=" | ",
+            )
+
+
 def timed(title, *arguments):
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     subprocess.run([sys.executable, "-m", "gridsieve", *map(str, arguments)], check=True, capture_output=True)
@@ -119,5 +158,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("library", "default", "speed"):
-        {"library": library, "default": default, "speed": speed}[part]()
+    for part in sys.argv[1:] or ("library", "default", "invariance", "speed"):
+        {"library": library, "default": default, "invariance": invariance, "speed": speed}[part]()

@@ -59,12 +59,12 @@ def _corona(rng: Generator) -> Pulses:
 
 
 def _through_air(pulses: Pulses, rng: Generator) -> Pulses:
-    """Corona is outside the tank, and is often heard by an ultrasonic sensor, which rings after each pulse."""
+    """Corona is outside the tank, and is often heard by ultrasound, which rings after each pulse."""
     kept = rng.integers(100, 500)
     phases, sizes = (np.repeat(values[:kept], 3) for values in pulses)
     age = rng.exponential(1, len(phases))
     fading = np.exp(-age * rng.uniform(0.5, 1.5)) * rng.rayleigh(1, len(phases))
-    return phases + age * rng.uniform(0.005, 0.04), sizes * fading
+    return (phases + age * rng.uniform(0.005, 0.04)) % 1, sizes * fading
 
 
 def _floating(rng: Generator) -> Pulses:

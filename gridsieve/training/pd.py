@@ -20,12 +20,12 @@ from gridsieve.models.pd.methods import (
     likeliest,
 )
 from gridsieve.models.pd.model import LEAST_EVIDENCE, UNKNOWN, PdModel, activity
-from gridsieve.models.waveform.arrays import Floats
+from gridsieve.models.waveform.arrays import Floats, Ints
 
 FEWEST_PATTERNS = 3  # In a class.
 
 _EXAMPLES, _MOST_VIEWS = 900, 24  # For a class, and of a pattern.
-_FOLDS = 4
+_FOLDS, _TRUSTED_SIZE = 4, 100
 _KNOWN_QUANTILE, _MARGIN = 0.95, 1.1
 _FAINTEST_AT_MOST = 50.0
 _HARMLESS = re.compile(
@@ -56,9 +56,7 @@ def fit(
     locked = _having(views, faintest, locked=True)
     unlocked = _having({label: views[label] for label in quiet}, faintest, locked=False)
     if lost := [label for label in views if label not in locked and label not in unlocked]:
-        raise InputError(
-            f"the class {lost[0]!r} has fewer than {FEWEST_PATTERNS} patterns that are alike in showing discharge"
-        )
+        raise InputError(f"the class {lost[0]!r} needs {FEWEST_PATTERNS} patterns that show clear discharge")
     if not locked:
         raise InputError("no class shows discharge that follows the voltage's phase")
 
@@ -106,7 +104,7 @@ def _class_views(patterns: Sequence[Floats], rng: Generator) -> list[Views]:
 def _varied(counts: Floats, rng: Generator) -> Floats:
     """Other pulses from the same source, often under a higher noise floor or in a coarser matrix."""
     counts = in_pulses(counts)
-    counts = rng.poisson(np.minimum(counts, 1e12) * rng.uniform(0.7, 1.5)).astype(float)
+    counts = rng.poisson(counts * rng.uniform(0.7, 1.5)).astype(float)
     if rng.random() < 0.5:
         floor = noise_floor(rebin(counts.T, COLUMNS).T)
         reached = counts[floor:].sum(axis=1).cumsum()
@@ -151,11 +149,21 @@ def _fit_method(name: str, classes: dict[str, list[Views]], seed: int) -> tuple[
     everyone = np.arange(len(truth))
     errors = np.array([expert.errors(originals) for expert in experts]).reshape(_FOLDS + 1, len(classes), -1)
     held_out = errors[np.concatenate(folds), :, everyone]
-    limit = max(_MARGIN * float(np.quantile(held_out.min(axis=1), _KNOWN_QUANTILE)), 1e-3)
-    largest = float(errors[-1, truth, everyone].max()) if name == L2_VAE else limit
+    limits = _limits(held_out.min(axis=1), truth)
+    largest = float((errors[-1] / limits[:, None])[truth, everyone].max()) if name == L2_VAE else 1.0
     final = dict(zip(classes, experts[-len(classes) :], strict=True))
-    right = (likeliest(held_out, final.values(), limit) == truth) & (held_out.min(axis=1) <= limit)
-    return Method(name, final, limit, largest), round(100 * float(right.mean()), 1)
+    right = (likeliest(held_out, final.values(), limits) == truth) & (held_out <= limits).any(axis=1)
+    return Method(name, final, limits, largest), round(100 * float(right.mean()), 1)
+
+
+def _limits(errors: Floats, truth: Ints) -> Floats:
+    """A high quantile of the held-out errors: a large class's own, and nearer that of all for a small one."""
+    sizes = np.bincount(truth)
+    own = np.array([np.quantile(errors[truth == place], _KNOWN_QUANTILE) for place in range(len(sizes))])
+    trust = sizes / (sizes + _TRUSTED_SIZE)
+    blend = trust * own + (1 - trust) * np.quantile(errors, _KNOWN_QUANTILE)
+    limits: Floats = np.maximum(_MARGIN * blend, 1e-3)
+    return limits
 
 
 def _experts(name: str, sets: list[Floats], seed: int) -> Sequence[Expert]:

@@ -17,7 +17,8 @@ from gridsieve.formats.pd.layouts import counts_of
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 _STATED = {
     "transformer": r"(?:transformer|asset|equipment)(?:[ _]?(?:id|name))?|(?:变压器|设备)(?:名称|编号)?",
-    "time": r"(?:measure(?:d|ment)[ _]?)?(?:date[ _/]?time|time(?:stamp)?|date)|(?:测量|检测|采集)?(?:时间|日期)",
+    "time": r"(?:measure(?:d|ment)[ _]?)?(?:date[ _/]?time|time(?:stamp)?|date)"
+    r"|(?:测量|检测|采集)?(?:时间|日期)",
 }
 
 

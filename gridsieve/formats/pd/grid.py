@@ -2,23 +2,36 @@
 
 import csv
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridsieve.config.tables import MAX_ROWS_ABOVE_HEADER, decode_text, is_workbook, sheets
+from gridsieve.config.tables import MAX_ROWS_ABOVE_HEADER, MAX_SHEET_CELLS, decode_text, is_workbook, sheets
 from gridsieve.errors import InputError
 
 MAX_FILE_BYTES = 64 << 20
+MAX_LINES = 4_000_000
 
 Numbers = NDArray[np.float64]
+Text = dict[int, tuple[int, str]]
+
+PHASE_TITLE = re.compile(
+    r"^\W*(?:phi|ph|deg(?:rees?)?|theta)(?![a-z])|phase|angle|φ|ϕ|相位|相角|위상", re.IGNORECASE
+)
+AMPLITUDE_TITLE = re.compile(
+    r"^\W*(?:q|amp|mag|peak|pd|value|level)(?![a-z])|amplitud|magnitude|charge|幅|放电量|电荷|크기|진폭"
+    r"|(?<![a-z])(?:[pn]c|mv|db(?:m|mv|[uµμ]v)?)(?![a-z])",
+    re.IGNORECASE,
+)
 
 _NUMBER = re.compile(r"[-+−]?(?:\d[\d.,'\u00a0\u202f ]*|[.,]\d+)(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _SEPARATORS = "\t;|，, "
 _SAMPLED_LINES = 9
+_LARGEST = 1e30
 
 
 class Grid(NamedTuple):
@@ -29,7 +42,7 @@ class Grid(NamedTuple):
     """NaN where a cell is empty or is text."""
     lines: list[int]
     """Each row's number in the file."""
-    text: dict[int, tuple[int, str]]
+    text: Text
     """For each column that holds text, the first row that does, and the text."""
 
     @property
@@ -41,8 +54,8 @@ class Grid(NamedTuple):
 
 
 def read_grid(data: bytes, name: str) -> Grid:
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{name}: a PD file may be at most {MAX_FILE_BYTES >> 20} MB")
+    if len(data) > MAX_FILE_BYTES or (len(data) > MAX_LINES and data.count(b"\n") > MAX_LINES):
+        raise InputError(f"{name}: a PD file may be at most {MAX_FILE_BYTES >> 20} MB and {MAX_LINES:,} rows")
     filled = [(n, line) for n, line in enumerate(_lines(data, name), 1) if line.strip(_SEPARATORS + '"\x1a')]
     if not filled:
         raise InputError(f"{name}: the file is empty")
@@ -50,11 +63,30 @@ def read_grid(data: bytes, name: str) -> Grid:
     try:
         separator = _separator(lines)
         above = _rows_above(lines, separator, name)
-        values, text = _values(lines[len(above) :], separator)
+        values, text = _values(lines[len(above) :], separator, name)
     except csv.Error:
         raise InputError(f"{name}: not a table of numbers") from None
     used = np.flatnonzero(~np.isnan(values).all(axis=0))
-    return Grid(name, above, values[:, : used[-1] + 1 if len(used) else 0], numbers[len(above) :], text)
+    return Grid(
+        name,
+        _with_units(above, name, numbers),
+        values[:, : used[-1] + 1 if len(used) else 0],
+        numbers[len(above) :],
+        text,
+    )
+
+
+def _with_units(above: list[list[str]], name: str, lines: list[int]) -> list[list[str]]:
+    """A row of units joins the header over it. A row with a number under a header is spoilt data."""
+    if len(above) < 2 or not any(map(PHASE_TITLE.search, above[-2])) or len(above[-2]) != len(above[-1]):
+        return above
+    *rest, titles, under = above
+    if not any(map(AMPLITUDE_TITLE.search, titles)):
+        return above
+    if any(map(_NUMBER.fullmatch, under)):
+        shown = ", ".join(map(repr, under))[:100]
+        raise InputError(f"{name}, row {lines[len(above) - 1]}: a number is missing in {shown}")
+    return [*rest, [f"{title} {unit}" for title, unit in zip(titles, under, strict=True)]]
 
 
 def _lines(data: bytes, name: str) -> list[str]:
@@ -85,35 +117,58 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def _is_numbers(cells: list[str]) -> bool:
-    """Two or more cells are numbers, and at most as many are text."""
-    found = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell]
-    return sum(found) >= max(2, len(found) / 2 - 1)
+def _is_numbers(cells: list[str], usual_words: int = 0) -> bool:
+    """Two or more cells are numbers, with hardly more text than the table's other rows have."""
+    numbers = sum(1 for cell in cells if _NUMBER.fullmatch(cell))
+    return numbers > 1 and _count_words(cells) <= max(usual_words + 1, numbers / 4)
+
+
+def _count_words(cells: list[str]) -> int:
+    return sum(1 for cell in cells if cell and not _NUMBER.fullmatch(cell))
 
 
 def _rows_above(lines: list[str], separator: str, name: str) -> list[list[str]]:
     above: list[list[str]] = []
     for line in lines[: MAX_ROWS_ABOVE_HEADER + 1]:
         cells = _cells(line, separator)
-        if _is_numbers(cells) and not line.startswith("#"):
+        is_data = len(cells) > 1 and not line.startswith("# ") and any(map(_NUMBER.fullmatch, cells))
+        if is_data and (_is_numbers(cells) or _is_numbers(cells, _count_words(_cells(lines[-1], separator)))):
             return above
         above.append([line.strip()] if separator == " " and re.search("[:=]", line) else cells)
     if len(above) == len(lines):
         return above
-    raise InputError(f"{name}: no numbers in the first {MAX_ROWS_ABOVE_HEADER} rows")
+    raise InputError(
+        f"{name}: not a PD pattern: none of the first {MAX_ROWS_ABOVE_HEADER} rows has two numbers"
+    )
 
 
-def _values(lines: list[str], separator: str) -> tuple[Numbers, dict[int, tuple[int, str]]]:
+def _values(lines: list[str], separator: str, name: str) -> tuple[Numbers, Text]:
     if not lines:
         return np.empty((0, 0)), {}
-    try:
-        bare = [line.rstrip(separator) for line in lines]
-        values = np.loadtxt(bare, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
-        if np.isfinite(values).all() and (separator == "," or not _points_group(lines, separator)):
-            return values, {}
-    except ValueError:
-        pass
-    return _values_by_cell([_cells(line, separator) for line in lines], _points_group(lines, separator))
+    if len(lines) * max(line.count(separator) for line in lines) > MAX_SHEET_CELLS:
+        raise InputError(f"{name}: a PD file may span at most {MAX_SHEET_CELLS:,} cells")
+    points_group = _points_group(lines, separator)
+    if not points_group:
+        with suppress(ValueError):
+            return _plain_values([line.rstrip(separator) for line in lines], separator)
+    return _values_by_cell([_cells(line, separator) for line in lines], points_group)
+
+
+def _plain_values(lines: list[str], separator: str) -> tuple[Numbers, Text]:
+    """The quick way, for plain numbers and whole columns of text, such as times."""
+    first = _cells(lines[0], separator)
+    worded = len(first) < 12 and any(map(_NUMBER.fullmatch, first))
+    text = {k: (0, cell) for k, cell in enumerate(first) if worded and cell and not _NUMBER.fullmatch(cell)}
+    columns = [k for k in range(len(first)) if k not in text] if text else None
+    values = np.loadtxt(
+        lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2, usecols=columns
+    )
+    if not np.abs(values).max() < _LARGEST:
+        raise ValueError("a number is not finite")
+    if columns:
+        values, numbers = np.full((len(lines), len(first)), np.nan), values
+        values[:, columns] = numbers
+    return values, text
 
 
 def _points_group(lines: list[str], separator: str) -> bool:
@@ -126,7 +181,7 @@ def _points_group(lines: list[str], separator: str) -> bool:
     )
 
 
-def _values_by_cell(rows: list[list[str]], points_group: bool) -> tuple[Numbers, dict[int, tuple[int, str]]]:
+def _values_by_cell(rows: list[list[str]], points_group: bool) -> tuple[Numbers, Text]:
     """The slow way, for empty cells, quotes, text and numbers as other countries write them."""
     spellings = {cell for cells in rows for cell in cells}
     numeric = {cell for cell in spellings if _NUMBER.fullmatch(cell)}
@@ -136,9 +191,9 @@ def _values_by_cell(rows: list[list[str]], points_group: bool) -> tuple[Numbers,
     )
     marks = {"−": "-", ",": "" if commas_group else ".", ".": "" if points_group else "."}
     plain = str.maketrans(marks | dict.fromkeys("'\u00a0\u202f ", ""))
-    known = {cell: value for cell in numeric if np.isfinite(value := _float(cell.translate(plain)))}
+    known = {cell: value for cell in numeric if abs(value := _float(cell.translate(plain))) < _LARGEST}
     values = np.full((len(rows), max(map(len, rows))), np.nan)
-    text: dict[int, tuple[int, str]] = {}
+    text: Text = {}
     for row, cells in enumerate(rows):
         values[row, : len(cells)] = [known.get(cell, np.nan) for cell in cells]
         for column, cell in enumerate(cells):

@@ -6,20 +6,12 @@ from pathlib import PurePath
 import numpy as np
 from numpy.typing import NDArray
 
-from gridsieve.formats.pd.grid import Grid, Numbers
+from gridsieve.formats.pd.grid import AMPLITUDE_TITLE, PHASE_TITLE, Grid, Numbers
 
 LAYOUTS = ("pulses", "prpd", "prps")
 
 _ROWS, _COLUMNS = 256, 128  # Into which pulses are counted.
 _FEWEST_PHASES, _FEWEST_AMPLITUDES = 12, 4
-_PHASE = re.compile(
-    r"^\W*(?:phi|ph|deg(?:rees?)?|theta)(?![a-z])|phase|angle|φ|ϕ|相位|相角|위상", re.IGNORECASE
-)
-_AMPLITUDE = re.compile(
-    r"^\W*(?:q|amp|mag|peak|pd|value|level)(?![a-z])|amplitud|magnitude|charge|幅|放电量|电荷|크기|진폭"
-    r"|(?<![a-z])(?:[pn]c|mv|db(?:m|mv|[uµμ]v)?)(?![a-z])",
-    re.IGNORECASE,
-)
 _COUNT = re.compile(r"^(?:n|counts?|pulses|pulse[ _]count|次数)$", re.IGNORECASE)
 _DECIBELS = re.compile(r"(?<![a-z])db(?:m|mv|[uµμ]v)?(?![a-z])", re.IGNORECASE)
 _RADIANS = re.compile(r"(?<![a-z])rad|弧度", re.IGNORECASE)
@@ -41,7 +33,7 @@ def _titled(grid: Grid, title: re.Pattern[str]) -> list[int]:
 
 
 def _is_pulse_header(grid: Grid) -> bool:
-    phases, amplitudes = _titled(grid, _PHASE), _titled(grid, _AMPLITUDE)
+    phases, amplitudes = _titled(grid, PHASE_TITLE), _titled(grid, AMPLITUDE_TITLE)
     whole = sum(map(bool, grid.header)) >= grid.values.shape[1]
     return whole and 0 < len(phases) < 3 and bool(set(amplitudes) - set(phases))
 
@@ -70,8 +62,8 @@ def _pulse_list(grid: Grid) -> Numbers:
 
 
 def _pulse_columns(grid: Grid) -> tuple[int, int]:
-    phases = _titled(grid, _PHASE)
-    amplitudes = [column for column in _titled(grid, _AMPLITUDE) if column not in phases]
+    phases = _titled(grid, PHASE_TITLE)
+    amplitudes = [column for column in _titled(grid, AMPLITUDE_TITLE) if column not in phases]
     if len(phases) > 1:  # The other one may name the conductor.
         phases = [column for column in phases if column not in grid.text] or phases
     if len(phases) == 1 and len(amplitudes) == 1:
@@ -163,7 +155,7 @@ def _spans_a_cycle(axis: Numbers) -> bool:
 
 
 def _named_layout(grid: Grid) -> str | None:
-    for text in (" ".join(cell for cells in grid.above for cell in cells), PurePath(grid.name).name):
+    for text in (*map(" ".join, grid.above), PurePath(grid.name).name):
         if len(named := set(re.findall("prp[ds]", text.lower()))) == 1:
             return str(named.pop())
     return None

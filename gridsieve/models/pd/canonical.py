@@ -14,9 +14,10 @@ ROWS, COLUMNS = 32, 64
 HARMONICS = np.exp(-2j * np.pi * np.outer(np.arange(COLUMNS) + 0.5, np.arange(1, 7)) / COLUMNS)
 """A curve over phase, times this, gives its first six harmonics."""
 
+_RIPPLE = HARMONICS[:, :1] ** np.arange(7, 17)
 _QUIET_COLUMNS = COLUMNS // 5
 _NOISE_SHARE = 0.6
-_TOP_QUANTILE = 0.98
+_SPANNED_QUANTILES, _LEAST_SPAN = (0.02, 0.98), 0.3
 _LEAST_LOCKING, _LEAST_SHARE = 0.03, 2e-4
 _SPREAD_QUANTILES = (0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 
@@ -34,18 +35,33 @@ class Canonical(NamedTuple):
 
 def canonical(counts: Floats) -> Canonical:
     counts = rebin(in_pulses(counts).T, COLUMNS).T
-    above = counts[noise_floor(counts) :]
+    floor, above = noise_floor(counts), counts.copy()
+    above[:floor] = 0
     pulses = above.sum()
     spread = np.log(np.diff(quantiles(counts.sum(axis=1), _SPREAD_QUANTILES)) + 0.1)
     spread -= spread[:2].mean()
     if pulses <= 0:
         return Canonical(np.zeros((ROWS, COLUMNS)), 0.0, 0.0, spread)
-    top = quantiles(above.sum(axis=1), (_TOP_QUANTILE,))[0]
+    bottom, top = quantiles(above.sum(axis=1), _SPANNED_QUANTILES)
+    span = min(bottom, (1 - _LEAST_SPAN) * top), top  # Pulses of one size stay a thin band.
     share = pulses / counts.sum()
     # Rayleigh's test, on six harmonics. In millions of pulses it would find the slightest ripple.
     locking = (np.abs(above.sum(axis=0) @ HARMONICS / pulses) ** 2).sum()
-    evidence = pulses * locking if locking > _LEAST_LOCKING and share > _LEAST_SHARE else 0.0
-    return Canonical(_aligned(rebin(above, ROWS, top) / pulses), float(evidence), float(share), spread)
+    matters = locking > _LEAST_LOCKING and share > _LEAST_SHARE
+    evidence = pulses * locking / _clumping(counts[:floor]) if matters else 0.0
+    return Canonical(_aligned(rebin(above, ROWS, span) / pulses), float(evidence), float(share), spread)
+
+
+def _clumping(noise: Floats) -> float:
+    """How many counts go to one independent pulse, by the noise's own fast ripple over phase.
+
+    It is above 1 in a matrix that was enlarged or smoothed.
+    """
+    by_row = noise.sum(axis=1)
+    lower = by_row.cumsum() - by_row / 2 < by_row.sum() / 2
+    bands = np.array([lower, ~lower]) @ noise
+    power = np.abs(bands @ _RIPPLE) ** 2 / (bands.sum(axis=1, keepdims=True) + TINY)
+    return max(1.0, float(np.sort(power, axis=None)[power.size // 2]))
 
 
 def quantiles(by_row: Floats, shares: Sequence[float]) -> Floats:
@@ -65,12 +81,13 @@ def noise_floor(counts: Floats) -> int:
     return int(np.concatenate([[0], surplus.cumsum()]).argmax())
 
 
-def rebin(counts: Floats, rows: int, top: float | None = None) -> Floats:
-    """The same pulses in `rows` even rows up to the old row `top`. The last row takes any above that."""
-    if top is None and rows == len(counts):
+def rebin(counts: Floats, rows: int, span: tuple[float, float] | None = None) -> Floats:
+    """The same pulses in `rows` even rows over a `span` of the old ones. The end rows take any outside it."""
+    if span is None and rows == len(counts):
         return counts
-    edges = np.arange(rows + 1) * ((len(counts) if top is None else top) / rows)
-    edges[-1] = len(counts)
+    bottom, top = span or (0, len(counts))
+    edges = bottom + np.arange(rows + 1) * ((top - bottom) / rows)
+    edges[0], edges[-1] = 0, len(counts)
     whole = np.minimum(edges.astype(int), len(counts) - 1)
     below = counts.cumsum(axis=0)[whole] - (whole + 1 - edges)[:, None] * counts[whole]
     result: Floats = np.maximum(below[1:] - below[:-1], 0)
@@ -97,7 +114,7 @@ def picture(counts: Floats) -> list[list[int]]:
 def in_pulses(counts: Floats) -> Floats:
     """Rates and shares become counts: the least that a cell holds is taken for one pulse."""
     counts = np.asarray(counts, dtype=float)
-    return counts / counts[counts > 0].min() if counts.any() else counts
+    return counts / max(counts[counts > 0].min(), 1e-9 * counts.max()) if counts.any() else counts
 
 
 def _aligned(shape: Floats) -> Floats:

@@ -92,26 +92,28 @@ FEATURES: dict[str, Callable[[Sequence[Canonical]], Floats]] = {
 class Method:
     name: str
     experts: Mapping[str, Expert]
-    limit: float
-    largest_training_error: float
+    limits: Floats
+    """For each class, the largest error of a pattern that belongs to it."""
+    largest_training_score: float
 
     def nearest(self, forms: Sequence[Canonical]) -> list[tuple[str, float]]:
         """Each pattern's nearest class, and the error there as a multiple of the limit."""
         features, classes = FEATURES[self.name](forms), list(self.experts)
         errors = np.column_stack([expert.errors(features) for expert in self.experts.values()])
-        scores = (errors.min(axis=1) / self.limit).round(4).tolist()
-        winners = likeliest(errors, self.experts.values(), self.limit)
+        scores = (errors / self.limits).min(axis=1).round(4).tolist()
+        winners = likeliest(errors, self.experts.values(), self.limits)
         return [(classes[winner], score) for winner, score in zip(winners, scores, strict=True)]
 
     def batch_limit(self, scores: Floats) -> float:
         """The published rule: Otsu's threshold, if it lies above every training error. Else all are known."""
         threshold = otsu(scores)
-        return threshold if threshold > self.largest_training_error / self.limit else np.inf
+        return threshold if threshold > self.largest_training_score else np.inf
 
 
-def likeliest(errors: Floats, experts: Iterable[Expert], limit: float) -> Ints:
+def likeliest(errors: Floats, experts: Iterable[Expert], limits: Floats) -> Ints:
     """For each row of errors by class: of the classes within the limit, the one that is densest there."""
-    within = errors <= np.maximum(limit, errors.min(axis=1, keepdims=True))
+    scores = errors / limits
+    within = scores <= np.maximum(1, scores.min(axis=1, keepdims=True))
     result: Ints = np.where(within, errors * [expert.unit for expert in experts], np.inf).argmin(axis=1)
     return result
 

@@ -103,8 +103,8 @@ class PdModel:
         methods = {
             name: {
                 "classes": [*m.experts],
-                "limit": m.limit,
-                "largest_training_error": m.largest_training_error,
+                "limits": m.limits.tolist(),
+                "largest_training_score": m.largest_training_score,
             }
             for name, m in self.methods.items()
         }
@@ -170,4 +170,4 @@ def _method(name: str, about: dict[str, Any], arrays: Mapping[str, Floats]) -> M
         label: kind(*(arrays[f"{name}.{place}.{field}"] for field in kind._fields))
         for place, label in enumerate(about["classes"])
     }
-    return Method(name, experts, about["limit"], about["largest_training_error"])
+    return Method(name, experts, np.array(about["limits"]), about["largest_training_score"])
