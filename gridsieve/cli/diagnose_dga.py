@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -61,7 +62,7 @@ def _json_lines(results: _Results, method: str) -> Iterator[bytes]:
             "line": row.line,
             "asset": row.asset or None,
             "site": row.site or None,
-            "time": _time(row),
+            "time": _time(row.time_us),
             "method": method,
             **(msgspec.structs.asdict(found) if found else _UNDIAGNOSED),
             "gases": row.ppm,
@@ -75,8 +76,10 @@ def _json_lines(results: _Results, method: str) -> Iterator[bytes]:
 def _print_report(results: _Results) -> None:
     names = {(row.site, row.asset): _printable(f"{row.site} {row.asset}".strip()) for row, _ in results}
     width = min(max(map(len, names.values())), 30)
+    dated = 10 * any(row.time_us is not None for row, _ in results)
     for row, found in results:
-        where = f"row {row.line:<5} {names[row.site, row.asset]:<{width}} {(_time(row) or '')[:10]}".rstrip()
+        name, day = names[row.site, row.asset].ljust(width), (_time(row.time_us) or "")[:10].ljust(dated)
+        where = " ".join(filter(None, (f"row {row.line:<5}", name, day)))
         if found is None:
             print(f"{where}  not diagnosed: {row.error}")
             continue
@@ -100,10 +103,11 @@ def _print_problems(path: Path, rows: list[GasRow]) -> None:
         print(f"gridsieve: and {len(troubled) - _PROBLEMS_SHOWN:,} more such rows", file=sys.stderr)
 
 
-def _time(row: GasRow) -> str | None:
-    if row.time_us is None:
+@lru_cache(maxsize=16_384)
+def _time(time_us: int | None) -> str | None:
+    if time_us is None:
         return None
-    return (_EPOCH + timedelta(microseconds=row.time_us)).isoformat(timespec="milliseconds")
+    return (_EPOCH + timedelta(microseconds=time_us)).isoformat(timespec="milliseconds")
 
 
 def _printable(text: str) -> str:

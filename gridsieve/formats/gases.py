@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 from gridsieve.config.dates import parse_times
@@ -157,10 +158,10 @@ def _body(
     gases = {gas: place for gas, place in places.items() if gas in GASES}
     units = {gas: unit_in(header.titles[place]) or _unit_above(header, place) for gas, place in gases.items()}
     lines, records, errors = [], [], []
-    used = list(places.values())
+    used = itemgetter(*places.values())
     for line, record in header.body:
         excess = header.excess_in(record)
-        if record == header.titles or not any(record[place].strip() for place in used):
+        if record == header.titles or not "".join(used(record)).strip():
             continue
         if not lines and all(is_unit(record[gases[gas]]) for gas in FAULT_GASES):
             units |= {gas: unit_in(record[place]) or units[gas] for gas, place in gases.items()}

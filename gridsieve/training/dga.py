@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from gridsieve.errors import InputError
@@ -23,7 +22,7 @@ from gridsieve.models.dga.model import DgaModel, ppm_of
 from gridsieve.models.dga.predictors import Committee, Forest, KernelMachine, Neighbours, Predictor
 from gridsieve.models.dga.smote_bagging import SmoteBaggingClassifier
 from gridsieve.models.dga.status import status_alone
-from gridsieve.models.dga.verdict import Tuning, Verdict, combine, log_odds
+from gridsieve.models.dga.verdict import Tuning, Verdict, combine, distances_to, log_odds
 
 Labels = NDArray[np.str_]
 
@@ -31,7 +30,7 @@ FEWEST_SAMPLES, MOST_SAMPLES = 10, 200_000
 _FOLDS, _TREES, _MOST_LEAVES = 5, 100, 2_000
 _MOST_FOR_KERNELS = 1_500
 _TRUSTS = (1.0, 0.5, 0.0)
-_PRICE_OF_RULES = 0.04
+_PRICE_OF_RULES = 0.06
 """The accuracy on the training labels that the rules may cost, for being right where those labels are few."""
 _UNLABELLED = ("", "-", "?", "na", "n/a", "unknown")
 _FAMILIES = {"Normal": "normal", "PD": "PD", "D": "discharge", "T": "thermal"}
@@ -79,21 +78,22 @@ def fit(ppm: Floats, labels: Labels, seed: int, card: dict[str, Any]) -> DgaMode
 def fit_verdict(ppm: Floats, labels: Labels, seed: int) -> tuple[Verdict, Labels]:
     """The default, and what it says of each sample when that one's fold is held out."""
     x, learned = features.wide(ppm), np.zeros((len(ppm), len(CLASSES)))
-    folds = folds_of(labels, seed)
+    folds, distances = folds_of(labels, seed), np.zeros(len(ppm))
+    some = _some(labels, _MOST_FOR_KERNELS, seed)
+    known = features.levels(ppm[some]).astype(np.float32)
     for fold in range(_FOLDS):
         forest = _forest(x[folds != fold], labels[folds != fold], seed)
         learned[folds == fold] = in_batches(forest.probabilities, x[folds == fold])
-    status, familiar = status_alone(ppm), np.zeros(len(ppm), bool)
-    beliefs = {trust: combine(learned, ppm, status, familiar, trust) for trust in _TRUSTS}
+        distances[folds == fold] = distances_to(known[folds[some] != fold], ppm[folds == fold])
+    status = status_alone(ppm)
+    beliefs = {trust: combine(learned, ppm, status, distances, trust) for trust in _TRUSTS}
     said = {trust: np.take(CLASSES, beliefs[trust].argmax(axis=1)) for trust in _TRUSTS}
     right = {trust: is_right(said[trust], labels) for trust in _TRUSTS}
     trust = next(trust for trust in _TRUSTS if right[trust].mean() >= right[0].mean() - _PRICE_OF_RULES)
 
-    known = features.levels(ppm)[_some(labels, _MOST_FOR_KERNELS, seed)]
-    gaps, _ = NearestNeighbors(n_neighbors=1).fit(known).kneighbors()
     calibration = _calibration(beliefs[trust].max(axis=1), right[trust])
-    reach = np.clip(np.quantile(gaps, 0.99), 1.5, 3)
-    tuning = Tuning(np.array(trust), calibration, known.astype(np.float32), np.array(reach))
+    reach = np.clip(np.quantile(distances, 0.99), 1.5, 3)
+    tuning = Tuning(np.array(trust), calibration, known, np.array(reach))
     return Verdict(_forest(x, labels, seed), tuning), said[trust]
 
 

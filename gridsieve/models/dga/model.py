@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from gridsieve.errors import InputError
-from gridsieve.gases import CLASSES, FAULT_GASES, GASES, GasSample, flaw_in
+from gridsieve.gases import CLASSES, FAULT_GASES, GASES, MAX_PPM, GasSample, flaw_in
 from gridsieve.models.dga import features, summary
 from gridsieve.models.dga.arrays import Answers, Flags, Floats, first_match, in_batches
 from gridsieve.models.dga.methods import DEFAULT, LEARNERS, method_named
@@ -148,11 +148,12 @@ class DgaModel:
 
 def ppm_of(samples: Sequence[GasSample]) -> Floats:
     """A row for each sample and a column for each of `GASES`, NaN where one was not measured."""
-    for place, sample in enumerate(samples, 1):
-        if flaw := flaw_in(sample.ppm):
-            raise InputError(f"gas sample {place}: {flaw}")
-    columns = [[sample.ppm.get(gas, math.nan) for sample in samples] for gas in GASES]
-    return np.array(columns, float).T
+    ppm = np.array([[sample.ppm.get(gas, math.nan) for sample in samples] for gas in GASES], float).T
+    flawed = np.isnan(ppm[:, : len(FAULT_GASES)]).any(axis=1) | ((ppm < 0) | (ppm > MAX_PPM)).any(axis=1)
+    if flawed.any():
+        place = int(flawed.argmax())
+        raise InputError(f"gas sample {place + 1}: {flaw_in(samples[place].ppm)}")
+    return ppm
 
 
 def _labels(answers: Answers, status: Status) -> Answers:

@@ -1,6 +1,6 @@
 """One sentence on a sample, for an engineer."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -42,6 +42,7 @@ def summarise(
     return "; ".join(filter(None, (finding, grounds, caveat))) + "."
 
 
+@cache
 def _named(mask: int) -> str:
     *others, last = (gas for place, gas in enumerate(GASES) if mask >> place & 1)
     return f"{', '.join(others)} and {last}" if others else last

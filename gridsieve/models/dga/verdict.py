@@ -1,7 +1,8 @@
 """The default verdict: a forest's opinion, corrected by the rules where they know better.
 
 Labelled samples are mostly of little gas, and their D1 and D2 disagree with what inspections find.
-The rules were drawn from inspections of badly gassing units. So the rules gain say as the gas rises.
+Duval's triangle was drawn from inspections of badly gassing units. So it gains say as the gas rises,
+and as the sample lies further from any that the forest was trained on.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 
 from gridsieve.gases import CLASSES, FAULT_GASES
 from gridsieve.models.dga import duval, features, ratios
-from gridsieve.models.dga.arrays import C2H6, H2, Answers, Flags, Floats, in_batches, squared_distances
+from gridsieve.models.dga.arrays import C2H6, CH4, H2, Answers, Flags, Floats, in_batches, squared_distances
 from gridsieve.models.dga.predictors import Forest
 from gridsieve.models.dga.status import Status
 
@@ -29,17 +30,15 @@ _MEANS = {name: (name,) for name in CLASSES} | {
 }
 _ROW_OF = {name: row for row, name in enumerate([None, "undetermined", *_MEANS])}
 _COVERS = np.array([[name in _MEANS.get(answer or "", ()) for name in CLASSES] for answer in _ROW_OF], float)
-_DISCHARGE, _THERMAL, _MIXED = slice(2, 4), slice(4, 7), slice(7, 9)
+_DISCHARGE, _THERMAL, _MILD_HEAT, _MIXED = slice(2, 4), slice(4, 7), slice(4, 6), slice(7, 9)
 
-_PANEL = ((duval.triangle_1, 0.5), (duval.pentagon_1, 0.25), (ratios.iec_60599, 0.25))
-_SAY, _HALF_SAY_PPM = 0.2, 500
-_SAY_ON_ENERGY, _HALF_SAY_ON_ENERGY_PPM = 0.65, 300
-_SAY_IF_UNANIMOUS, _HALF_SAY_IF_UNANIMOUS_PPM = 0.5, 200
-_SAY_WHEN_STRANGE = 0.7
+_PANEL = (duval.triangle_1, duval.pentagon_1, ratios.iec_60599)
+_PANEL_SAY, _PANEL_HALF_PPM = 0.5, 200
+_TRIANGLE_SAY, _TRIANGLE_HALF_PPM, _TRIANGLE_HALF_DISTANCE = 0.8, 300, 0.8
 _HEALTHY_ODDS = 2
 """Case books are mostly faults and fleets are mostly sound, so borderline levels lean to Normal."""
 _TRACE_SHARE = 1e-4
-_SMOOTHING = 1e-3
+_SMOOTHING, _OPEN_MIND = 1e-3, 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +60,10 @@ class Verdict:
 
     def weigh(self, ppm: Floats, status: Status) -> tuple[Floats, Flags]:
         """Each sample's belief in each of `CLASSES`, and whether it is unlike all the training samples."""
-        strange = in_batches(self._is_strange, ppm)
+        distances = distances_to(self.tuning.known, ppm)
         learned = in_batches(self.forest.probabilities, features.wide(ppm))
-        return combine(learned, ppm, status, strange, float(self.tuning.trust)), strange
+        beliefs = combine(learned, ppm, status, distances, float(self.tuning.trust))
+        return beliefs, distances > self.tuning.reach
 
     def calibrated(self, beliefs: Floats, doubtful: Flags) -> Floats:
         """The best class gets the chance that it is right. The others share the rest, and stay below it."""
@@ -78,31 +78,25 @@ class Verdict:
         result: Floats = chances
         return result
 
-    def _is_strange(self, ppm: Floats) -> Flags:
-        distances = squared_distances(features.levels(ppm).astype(np.float32), self.tuning.known)
-        result: Flags = distances.min(axis=1) > self.tuning.reach**2
-        return result
+
+def distances_to(known: Floats, ppm: Floats) -> Floats:
+    """From each sample's levels to the nearest of `known`."""
+    levels = features.levels(ppm).astype(known.dtype)
+    return np.sqrt(np.maximum(in_batches(lambda some: squared_distances(some, known).min(axis=1), levels), 0))
 
 
-def combine(learned: Floats, ppm: Floats, status: Status, strange: Flags, trust: float) -> Floats:
+def combine(learned: Floats, ppm: Floats, status: Status, distances: Floats, trust: float) -> Floats:
     """Beliefs in `CLASSES`, from the forest's and the rules'."""
-    total_ppm = ppm[:, : len(FAULT_GASES)].sum(axis=1, keepdims=True)
-    votes = _panel(ppm)
+    gases = ppm[:, : len(FAULT_GASES)]
+    total_ppm = gases.sum(axis=1, keepdims=True)
+    gases = gases * (gases > _TRACE_SHARE * total_ppm)
     beliefs = learned + _SMOOTHING
     beliefs[:, NORMAL] *= np.select([status.alarming.any(axis=1), status.maybe_quiet], [0, _HEALTHY_ODDS], 1)
-    unanimous = votes.max(axis=1, keepdims=True) > 0.99
-    say = np.where(
-        unanimous,
-        _SAY_IF_UNANIMOUS * _ramp(total_ppm, _HALF_SAY_IF_UNANIMOUS_PPM, 4),
-        _SAY * _ramp(total_ppm, _HALF_SAY_PPM, 2),
-    )
-    say = np.where(strange[:, None], _SAY_WHEN_STRANGE, trust * say)
-    beliefs = (1 - say) * _normalised(beliefs) + say * _normalised(votes)
 
-    discharge = beliefs[:, _DISCHARGE]
-    say = trust * _SAY_ON_ENERGY * _ramp(total_ppm, _HALF_SAY_ON_ENERGY_PPM, 4)
-    split = _normalised((1 - say) * _normalised(discharge) + say * votes[:, _DISCHARGE])
-    beliefs[:, _DISCHARGE] = split * discharge.sum(axis=1, keepdims=True)
+    agreed = np.prod([covers(rule(gases)) for rule in _PANEL], axis=0)
+    beliefs = _narrowed(beliefs, agreed, trust * _PANEL_SAY * _ramp(total_ppm, _PANEL_HALF_PPM))
+    say = _ramp(total_ppm, _TRIANGLE_HALF_PPM) * _ramp(distances[:, None], _TRIANGLE_HALF_DISTANCE)
+    beliefs = _narrowed(beliefs, _allowed_by_triangle(gases), trust * _TRIANGLE_SAY * say)
 
     _pool_mixed(beliefs, ppm, trust * status.alarming.any(axis=1))
     # Quiet oil is Normal, but by no more than it takes: the forest's doubt shows in the confidence.
@@ -123,17 +117,20 @@ def log_odds(chance: Floats) -> Floats:
     return result
 
 
-def _panel(ppm: Floats) -> Floats:
-    """The rules' votes on the single faults. One that has no answer abstains."""
-    votes = np.zeros((len(ppm), len(CLASSES)))
-    gases = ppm[:, : len(FAULT_GASES)]
-    gases = gases * (gases > _TRACE_SHARE * gases.sum(axis=1, keepdims=True))
-    for rule, weight in _PANEL:
-        allowed = covers(rule(gases))
-        allowed[:, _MIXED] = 0
-        allowed[gases[:, H2] < gases[:, C2H6], _PD] = 0  # Stray gassing of ethane is heat.
-        votes += weight * _normalised(allowed)
-    return votes
+def _narrowed(beliefs: Floats, allowed: Floats, say: Floats) -> Floats:
+    """Moves the share `say` of belief on to the allowed classes, among which the forest still chooses."""
+    beliefs = _normalised(beliefs)
+    inclined = beliefs + _OPEN_MIND * (np.arange(len(CLASSES)) < _MIXED.start)
+    return _normalised((1 - say) * beliefs + say * _normalised(allowed * inclined))
+
+
+def _allowed_by_triangle(gases: Floats) -> Floats:
+    """Its zone, widened where it is blind: it sees neither H2 nor C2H6, and T1 shades into T2."""
+    allowed = covers(duval.triangle_1(gases))
+    allowed[allowed[:, _MILD_HEAT].any(axis=1), _MILD_HEAT] = 1
+    allowed[gases[:, H2] > 5 * gases[:, CH4:].sum(axis=1), _PD] = 1
+    allowed[gases[:, C2H6] > 0.8 * gases.sum(axis=1), _MILD_HEAT] = 1
+    return allowed
 
 
 def _pool_mixed(beliefs: Floats, ppm: Floats, say: Floats) -> None:
@@ -147,8 +144,9 @@ def _pool_mixed(beliefs: Floats, ppm: Floats, say: Floats) -> None:
         beliefs[:, family] = np.maximum(left, 0)
 
 
-def _ramp(total_ppm: Floats, half_ppm: float, steepness: int) -> Floats:
-    result: Floats = 1 - 1 / (1 + (total_ppm / half_ppm) ** steepness)
+def _ramp(values: Floats, half: float) -> Floats:
+    """From 0 to 1, passing a half at `half`."""
+    result: Floats = 1 - 1 / (1 + (values / half) ** 4)
     return result
 
 
