@@ -1,25 +1,22 @@
 """Finds the transformer and the time of a PD file."""
 
 import re
-from datetime import datetime
 from pathlib import PurePosixPath
 
+from gridsieve.config.dates import parse_times
 from gridsieve.errors import InputError
 from gridsieve.formats.pd import Pattern
-from gridsieve.workers.diagnoses import Measurement, time_us
+from gridsieve.workers.diagnoses import Measurement
 from gridsieve.workers.transformers import Transformers
 
-_YEAR = r"(?P<year>(?:19|20)\d\d)"
-_CLOCK = (
-    r"(?:[-_T/ ]*(?P<hour>[012]\d|\d(?=[:时]))[-_.:h时]?(?P<minute>[0-5]\d)(?:[-_.:m分]?(?P<second>[0-5]\d))?"
-    r"(?: ?(?P<half>[AP]M)(?![a-z]))?)?(?!\d)"
-)
+_YEAR = r"(?:19|20)\d\d"
+_CLOCK = r"(?:[-_T/ ]*(?P<hour>[012]\d)[-_.:h时]?(?P<minute>[0-5]\d)(?:[-_.:m分]?(?P<second>[0-5]\d))?)?"
 _DATED = [
-    re.compile(rf"(?<!\d){date}{_CLOCK}", re.IGNORECASE)
+    re.compile(rf"(?<!\d)(?P<date>{date}){_CLOCK}(?!\d)")
     for date in (
-        rf"{_YEAR}[-_./年](?P<month>\d\d?)[-_./月](?P<day>\d\d?)(?!\d)日?",
-        rf"{_YEAR}(?P<month>[01]\d)(?P<day>[0-3]\d)",
-        rf"(?P<first>\d\d?)(?P<mark>[-./])(?P<other>\d\d?)(?P=mark){_YEAR}",
+        rf"{_YEAR}[-_./年]\d\d?[-_./月]\d\d?(?!\d)日?",
+        rf"{_YEAR}[01]\d[0-3]\d",
+        rf"\d\d?(?P<mark>[-.])\d\d?(?P=mark){_YEAR}",
     )
 ]
 _SEPARATORS = "-_. "
@@ -27,22 +24,20 @@ _SEPARATORS = "-_. "
 
 def time_of(measurement: Measurement, pattern: Pattern) -> int:
     """The sender's, or else the file's own, or else that in its name or, failing that, its folders."""
-    if stated := measurement.time or pattern.time:
-        try:
-            return time_us(stated)
-        except InputError:
-            if (match := _dated(stated)) is None:
-                raise
-            return _moment_us(match)
-    path = PurePosixPath(measurement.source)
-    if match := _dated(path.stem) or _dated(str(path.parent / path.stem)):
-        return _moment_us(match)
-    raise InputError("no time: state it in the file, or put one such as 2026-06-15_0930 in its name")
+    text = measurement.time or pattern.time or _time_in(PurePosixPath(measurement.source))
+    try:
+        moment_us = parse_times([text])[text]
+    except InputError:
+        raise InputError(f"the date {text!r} can be read in two ways; write it as 2026-06-15") from None
+    if moment_us is None:
+        raise InputError(f"there is no such time as {text[:40]!r}")
+    return moment_us
 
 
 def transformer_of(measurement: Measurement, pattern: Pattern, transformers: Transformers) -> str:
     """The sender's, or else the file's own, or else that of the nearest folder or of its name."""
-    *folders, name = _undated(str(PurePosixPath(measurement.source or "_").with_suffix("")))
+    path = PurePosixPath(measurement.source)
+    *folders, name = _undated(str(path.parent / path.stem))
     folders = list(filter(None, folders))
     stated = measurement.transformer.strip() or pattern.transformer
     heads = [name[: mark.start()] for mark in re.finditer(r"[_ .]|$", name)]
@@ -66,17 +61,9 @@ def _undated(path: str) -> list[str]:
     return [part.strip(_SEPARATORS) for part in path.split("/")]
 
 
-def _moment_us(match: re.Match[str]) -> int:
-    found = match.groupdict()
-    if "first" in found:
-        first, other = int(found["first"]), int(found["other"])
-        if found["mark"] != "." and first != other and max(first, other) <= 12:
-            raise InputError(f"the date {match[0]!r} can be read in two ways; write it as 2026-06-15")
-        found |= {"month": first, "day": other} if other > 12 else {"month": other, "day": first}
-    parts = [int(found[name] or 0) for name in ("year", "month", "day", "hour", "minute", "second")]
-    if found["half"]:
-        parts[3] = parts[3] % 12 + 12 * (found["half"].upper() == "PM")
-    try:
-        return time_us(datetime(parts[0], parts[1], parts[2], parts[3], parts[4], parts[5]).isoformat())
-    except ValueError:
-        raise InputError(f"there is no such time as {match[0]!r}") from None
+def _time_in(path: PurePosixPath) -> str:
+    match = _dated(path.stem) or _dated(str(path.parent / path.stem))
+    if match is None:
+        raise InputError("no time: state it in the file, or put one such as 2026-06-15_0930 in its name")
+    clock = ":".join(filter(None, match.group("hour", "minute", "second")))
+    return f"{match['date']} {clock}".strip()

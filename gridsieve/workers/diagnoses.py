@@ -1,6 +1,7 @@
 """What is published about transformers, alone and joined to an alarm."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -108,6 +109,7 @@ class Rejection(msgspec.Struct, frozen=True):
     format_version: int = FORMAT_VERSION
 
 
+@lru_cache(1 << 14)
 def time_us(text: str) -> int:
     """Of an ISO 8601 date or time. One that states its zone is moved to UTC, as a recording's is."""
     try:
@@ -118,6 +120,7 @@ def time_us(text: str) -> int:
     return (moment - datetime(1970, 1, 1)) // timedelta(microseconds=1)
 
 
+@lru_cache(1 << 14)
 def time_text(moment_us: int) -> str:
     """Midnight stands for the whole day, since that is how a spreadsheet keeps a bare date."""
     return iso_time(moment_us).removesuffix("T00:00:00.000")

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 
 from kafka.errors import KafkaError
 
@@ -85,7 +86,8 @@ def trickle(pipeline, letters):
                 pipeline.send(letters[at : at + 3])
                 break
             except KafkaError:
-                pipeline.producer = pipeline.broker.producer()
+                with suppress(KafkaError):  # On a busy machine the broker is slow to come back.
+                    pipeline.producer = pipeline.broker.producer()
         time.sleep(0.1)
 
 
