@@ -1,11 +1,9 @@
-"""Time CFSFDP beside pydpc on the same points: python benchmarks/cfsfdp.py [--large]
+"""Time CFSFDP beside pydpc on the same points.
 
-Each run is a fresh process, so that its peak memory is its own. Linux and macOS.
+Each run is a fresh process, so that its peak memory is its own.
 """
 
-import argparse
 import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -13,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from benchmarks.measure import Bench, Cost, judge, show
 
 PERCENT, MIN_RHO, MIN_DELTA = 2.0, 20.0, 3.0
 
@@ -49,35 +49,23 @@ def measure(library: str, count: int, features: int) -> Run:
         model = CFSFDP(percent=PERCENT, min_rho=MIN_RHO, min_delta=MIN_DELTA).fit(points)
         labels, halo = model.labels_, np.flatnonzero(model.halo_)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     return Run(wall, cpu, peak / 1e6, labels, halo)
 
 
 def report(library: str, count: int, features: int) -> Run:
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         run = pool.submit(measure, library, count, features).result()
-    print(
-        f"{library:<10}{count:>8,} x {features}: {run.wall_s:6.2f} s wall, "
-        f"{run.cpu_s:6.2f} s CPU, {run.peak_mb:5.0f} MB",
-        flush=True,
-    )
+    show(f"{library}, {count:,} points of {features} features", Cost(run.wall_s, run.cpu_s, run.peak_mb))
     return run
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--large", action="store_true", help="also cluster 100,000 points, without pydpc")
-    large = parser.parse_args().large
+def main(bench: Bench) -> None:
+    count = max(2000, bench.size(10_000))  # With fewer, no point reaches MIN_RHO.
     for features in (2, 8):
-        ours, peer = report("gridsieve", 10_000, features), report("pydpc", 10_000, features)
+        ours, peer = (report(library, count, features) for library in ("gridsieve", "pydpc"))
         same = np.array_equal(ours.labels, peer.labels) and np.array_equal(ours.halo, peer.halo)
-        print(
-            f"  {peer.cpu_s / ours.cpu_s:.1f}x faster in CPU, {peer.peak_mb / ours.peak_mb:.1f}x leaner; "
-            f"labels and halo {'agree' if same else 'DIFFER'}"
-        )
-    if large:
-        report("gridsieve", 100_000, 2)
-
-
-if __name__ == "__main__":
-    main()
+        show("labels and halo", "agree" if same else "DIFFER")
+        judge("faster, in CPU time", peer.cpu_s / ours.cpu_s, "x", at_least=10)
+        judge("leaner", peer.peak_mb / ours.peak_mb, "x", at_least=5)
+    judge("peak memory", report("gridsieve", 10 * count, 2).peak_mb, " MB", at_most=1000)

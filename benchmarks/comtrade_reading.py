@@ -1,7 +1,4 @@
-"""Reads the same recordings with gridsieve and with the `comtrade` package, and prints the CPU time.
-
-python benchmarks/comtrade_reading.py
-"""
+"""Reads the same recordings with gridsieve and with the `comtrade` package, and prints the CPU time."""
 
 import time
 from collections.abc import Callable
@@ -10,6 +7,7 @@ from typing import get_args
 import comtrade
 import numpy as np
 
+from benchmarks.measure import Bench, judge, show
 from gridsieve.formats.comtrade import Encoding, read_pair, waveforms, write_pair
 from gridsieve.waveform import Waveform
 
@@ -18,12 +16,12 @@ ROUNDS = 9
 SAMPLES, RATE_HZ = 1312, 4096
 
 
-def fleet(encoding: Encoding) -> list[tuple[bytes, bytes]]:
+def fleet(encoding: Encoding, count: int) -> list[tuple[bytes, bytes]]:
     """Noisy six-channel recordings, each with its own device, clock and multipliers."""
     random = np.random.default_rng(0)
     sines = np.sin(2 * np.pi * (50 * np.arange(SAMPLES) / RATE_HZ - np.arange(6)[:, None] / 3))
     pairs = []
-    for number in range(RECORDINGS):
+    for number in range(count):
         samples = (sines + random.normal(0, 0.02, sines.shape)) * random.uniform(10, 9000, (6, 1))
         start_us = 1_780_000_000_000_000 + number * 1_234_567
         pairs.append(
@@ -59,13 +57,9 @@ def microseconds_each(read: Callable[[bytes, bytes], None], pairs: list[tuple[by
     return min(rounds) / len(pairs) * 1e6
 
 
-def main() -> None:
-    print("| Data | gridsieve, µs | `comtrade`, µs | Ratio |\n|---|---|---|---|")
+def main(bench: Bench) -> None:
     for encoding in get_args(Encoding):
-        pairs = fleet(encoding)
+        pairs = fleet(encoding, bench.size(RECORDINGS))
         our_us, peer_us = microseconds_each(ours, pairs), microseconds_each(peer, pairs)
-        print(f"| {encoding} | {our_us:.0f} | {peer_us:.0f} | {peer_us / our_us:.1f} |")
-
-
-if __name__ == "__main__":
-    main()
+        show(f"{encoding}, each recording", f"gridsieve {our_us:,.0f} µs, comtrade {peer_us:,.0f} µs")
+        judge("faster", peer_us / our_us, "x", at_least=5)

@@ -1,114 +1,62 @@
-"""Measures the live path on local Kafka and Redis: `python -m benchmarks.live [RECORDINGS]`.
+"""The live path on real Kafka, in recordings for each CPU second: ours, ours on Quix, and the stock parts."""
 
-Everything shares this machine: the broker, Redis, the sender and the workers. Linux only, as memory is read
-from /proc. Each line of output is JSON.
-"""
-
-import json
-import os
-import re
 import subprocess
-import sys
-import time
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from itertools import count
 
-import numpy as np
+from benchmarks import days
+from benchmarks.measure import ONE_THREAD, cost, family, gridsieve, judge, python, show
+from benchmarks.services import ingest, services, wait_for
+from gridsieve.streams.live.broker import VERDICTS
+from tests.live.harness import CLEANING, Pipeline
 
-from gridsieve.simulation.day import DayPlan, write_day
-from gridsieve.streams.live.broker import EVENTS, RECORDINGS, VERDICTS
-from scripts.local_services import Kafka, Redis
-from tests.live.harness import Pipeline, day_letters, eventually
-
-PACE = 200
-
-
-def started(env, folder, day, prefix, workers):
-    pipeline = Pipeline(env | {"GRIDSIEVE_KAFKA__PREFIX": prefix}, folder)
-    pipeline.log.unlink(missing_ok=True)
-    for stage, count in (("encoder", workers), ("cleaner", 1)):
-        pipeline.start(stage, "--workers", count, "--topology", day / "topology.csv", LIVE__HTTP_PORT=0)
-    eventually(lambda: pipeline.log.read_text().count("consuming") > workers)
-    time.sleep(5)
-    return pipeline
+BACKLOG, FEW = 15_000, 200
+OURS, OURS_ON_QUIX, STOCK = "gridsieve run", "our steps on Quix", "stock parts on Quix"
+# For each: the consumer groups that it commits for, and its processes.
+_RUNNERS = {
+    OURS: (CLEANING, [gridsieve("run", *CLEANING)]),
+    OURS_ON_QUIX: (CLEANING, [python("benchmarks.quix", stage) for stage in CLEANING]),
+    STOCK: (("encoder",), [python("benchmarks.quix", "stock")]),
+}
+_PREFIXES = (f"run{number}." for number in count())
 
 
-def peak_memory_mb(pipeline):
-    workers = re.findall(r"started (\S+) as process (\d+)", pipeline.log.read_text())
-    peaks = {
-        name: re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()) for name, pid in workers
+def _cpu_s(pids):
+    return sum(sum(process.cpu_times()[:4]) for pid in pids for process in family(pid))
+
+
+def work_off(bench, env, redis, runner, day):
+    """The CPU seconds that the runner and Redis spend from its start until the day's backlog is gone."""
+    groups, commands = _RUNNERS[runner]
+    env = env | {
+        "GRIDSIEVE_KAFKA__PREFIX": next(_PREFIXES),
+        "GRIDSIEVE_LIVE__TOPOLOGY": f"{day}/topology.csv",
     }
-    return {name: int(peak[1]) // 1024 for name, peak in peaks.items()}
+    with Pipeline(env, bench.scratch, groups) as pipeline, pipeline.log.open("w") as log:
+        cost(ingest(day), env)
+        before_s = _cpu_s([redis.process.pid])
+        env = env if runner == OURS else env | ONE_THREAD
+        for command in commands:
+            pipeline.processes.append(
+                subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
+            )
+        # Twice, since the encoder may finish between the looks at the two groups.
+        wait_for(pipeline, lambda: not pipeline.lag() and not pipeline.lag())
+        spent_s = _cpu_s(one.pid for one in (redis.process, *pipeline.processes)) - before_s
+        # An alarm may still be held back. The figure counts only once every recording has its verdict.
+        wait_for(pipeline, lambda: len({one.key for one in pipeline.read(VERDICTS)}) == days.count(day))
+        return spent_s
 
 
-def ingest(env, day):
-    command = ["-m", "gridsieve", "ingest", day / "recordings", "--topology", day / "topology.csv"]
-    subprocess.run([sys.executable, *command], env=env, check=True, capture_output=True)
-
-
-def throughput(pipeline, day, send=True):
-    """From the first verdict to the last. Either `ingest` runs flat out meanwhile, or it ran before."""
-    if send:
-        ingest(pipeline.env, day)
-    while pipeline.lag():
-        time.sleep(2)
-    memory_mb, first_us = peak_memory_mb(pipeline), {}
-    for record in pipeline.read(VERDICTS):
-        first_us.setdefault(record.key, record.appended_us)
-    per_second = len(first_us) * 1e6 / (max(first_us.values()) - min(first_us.values()))
-    return {"recordings": len(first_us), "per_second": round(per_second), "peak_memory_mb": memory_mb}
-
-
-def latency(pipeline, day):
-    """From when Kafka took an alarm's first recording to when it took the alarm, by Kafka's clock."""
-    letters, began = day_letters(day), time.monotonic()
-    for at in range(0, len(letters), 4):
-        time.sleep(max(0, began + at / PACE - time.monotonic()))
-        pipeline.send(letters[at : at + 4])
-    pace = len(letters) / (time.monotonic() - began)
-    result = pipeline.settled(len(letters))
-    arrived = {record.headers["source"].decode(): record.appended_us for record in pipeline.read(RECORDINGS)}
-    alarmed, heard = {}, {}
-    for record in pipeline.read(EVENTS):
-        alarmed.setdefault(record.key.decode(), record.appended_us)
-    for verdict in (json.loads(record.value) for record in pipeline.read(VERDICTS)):
-        if verdict["event"] and verdict["revision"] == 1:
-            heard[verdict["event"]] = min(heard.get(verdict["event"], np.inf), arrived[verdict["source"]])
-    delays_s = np.array([alarmed[event] - first for event, first in heard.items()]) / 1e6
-    figures = dict(
-        zip(("p50_s", "p99_s", "max_s"), np.percentile(delays_s, [50, 99, 100]).round(2), strict=True)
-    )
-    return {
-        "sent_per_second": round(pace),
-        "alarms": len(delays_s),
-        **figures,
-        "cleared_again": len(alarmed) - len(result.events),
-        "over_2_s": int((delays_s > 2).sum()),
-    }
-
-
-def main(recordings):
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        write_day(DayPlan(seed=21, faults=recordings // 150, junk=recordings * 9 // 10), folder / "large")
-        write_day(DayPlan(seed=22, faults=300), folder / "small")
-        with Kafka(folder / "kafka") as kafka, Redis(folder / "redis") as redis:
-            env = os.environ | {
-                "GRIDSIEVE_KAFKA__BROKERS": kafka.address,
-                "GRIDSIEVE_REDIS__PORT": str(redis.port),
-            }
-            ingest(env | {"GRIDSIEVE_KAFKA__PREFIX": "backlog."}, folder / "large")
-            for name, measure, day, workers, hold_s in (
-                ("backlog", partial(throughput, send=False), "large", 2, 10),
-                ("with-sender", throughput, "large", 2, 10),
-                ("latency", latency, "small", 1, 10),
-                ("latency-no-hold", latency, "small", 1, 0),
-            ):
-                held = env | {"GRIDSIEVE_LIVE__HOLD_S": str(hold_s)}
-                with started(held, folder, folder / day, f"{name}.", workers) as pipeline:
-                    print(json.dumps({"run": name, **measure(pipeline, folder / day)}), flush=True)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 45_000)
+def beside_quix(bench):
+    few, day = days.day(bench.cache, FEW), days.day(bench.cache, FEW + bench.size(BACKLOG - FEW))
+    show("the backlog", days.mix(day))
+    rates = {}
+    with services(bench.scratch) as (env, redis):
+        for runner in _RUNNERS:
+            start_s = work_off(bench, env, redis, runner, few)
+            spent_s = work_off(bench, env, redis, runner, day)
+            rates[runner] = (days.count(day) - days.count(few)) / (spent_s - start_s)
+            detail = f"{spent_s:.1f} s CPU, less {start_s:.1f} s for {days.count(few)}"
+            show(runner, f"{rates[runner]:,.0f} recordings for each CPU second ({detail})")
+    show("our steps on Quix, to the same on Faust", f"{rates[OURS_ON_QUIX] / rates[OURS]:.2f}x")
+    judge("gridsieve run, to the stock parts", rates[OURS] / rates[STOCK], "x", at_least=2)

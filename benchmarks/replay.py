@@ -1,0 +1,66 @@
+"""`gridsieve replay` as a whole process: beside the stock pipeline, on ten times the day, and in a storm."""
+
+import os
+
+from benchmarks import days
+from benchmarks.measure import ONE_THREAD, cost, gridsieve, judge, median_cost, python, show
+
+DAY, STORM, PROVINCE_DAYS = 30_000, 5_000, 10
+
+
+def replay(bench, day):
+    return gridsieve("replay", day / "recordings", "--topology", day / "topology.csv", "--out", bench.scratch)
+
+
+def checked(bench, day):
+    """The number of alarms in the last run. A time counts only if every recording got its verdict."""
+    verdicts, alarms = (
+        (bench.scratch / name).read_bytes().count(b"\n") for name in ("verdicts.jsonl", "events.jsonl")
+    )
+    if verdicts != days.count(day):
+        raise RuntimeError(f"{verdicts:,} verdicts for the {days.count(day):,} recordings of {day}")
+    return alarms
+
+
+def timed(bench, name, day, memory=False):
+    show(name, days.mix(day))
+    ours = median_cost(replay(bench, day), memory=memory)
+    show("gridsieve", f"{ours}; {checked(bench, day):,} alarms")
+    return ours
+
+
+def beside_stock(bench):
+    day, cores = days.day(bench.cache, bench.size(DAY)), len(os.sched_getaffinity(0))
+    ours, peers = timed(bench, "the day", day), {}
+    for processes in {cores, 1}:
+        command = python("benchmarks.stock", day / "recordings", bench.scratch, processes)
+        peers[processes] = cost(command, os.environ | ONE_THREAD)
+        checked(bench, day)
+        show(f"stock pipeline, processes: {processes}", peers[processes])
+    show("its CPU time for each recording", f"{1000 * peers[1].cpu_s / days.count(day):.2f} ms")
+    show("faster than its single process", f"{peers[1].wall_s / ours.wall_s:.2f}x")
+    judge("faster than its pool, in wall time", peers[cores].wall_s / ours.wall_s, "x", at_least=10)
+
+
+def province(bench):
+    day = days.day(bench.cache, bench.size(DAY))
+    repeated = days.repeated_day(bench.cache, bench.size(DAY), PROVINCE_DAYS)
+    small = timed(bench, "the day", day, memory=True)
+    show("the province", days.mix(repeated))
+    days.warm(repeated)
+    large = cost(replay(bench, repeated), memory=True)
+    show("gridsieve", f"{large}; {checked(bench, repeated):,} alarms")
+    show("CPU time, to the day's", f"{large.cpu_s / small.cpu_s:.2f}x")
+    judge("wall time, to the day's", large.wall_s / small.wall_s, "x", at_most=11)
+    judge("peak memory of all processes", large.peak_mb, " MB", at_most=1000)
+
+
+def storm(bench):
+    """The ordinary day is of the same size, so that starting up weighs the same in both."""
+    day = days.day(bench.cache, bench.size(STORM))
+    ordinary = timed(bench, "an ordinary day", day)
+    for fault_percent in (10, 50):
+        stormy = days.storm(bench.cache, bench.size(STORM), fault_percent)
+        ours, fewer = timed(bench, "a storm", stormy), days.count(day) / days.count(stormy)
+        show("wall time for each recording, to the day's", f"{fewer * ours.wall_s / ordinary.wall_s:.2f}x")
+        judge("CPU time, likewise", fewer * ours.cpu_s / ordinary.cpu_s, "x", at_most=3)
