@@ -19,7 +19,8 @@ from gridsieve.models.dga.model import Assessment, DgaModel
 _PICTURES = (".png", ".svg", ".pdf")
 _PROBLEMS_SHOWN = 10
 _EPOCH = datetime(1970, 1, 1)
-_UNDIAGNOSED = dict.fromkeys(Assessment.__struct_fields__) | {"methods": {}, "rates_ppm_per_year": {}}
+_UNDIAGNOSED: dict[str, object] = dict.fromkeys(Assessment.__struct_fields__)
+_UNDIAGNOSED |= {"methods": {}, "rates_ppm_per_year": {}}
 
 _Results = list[tuple[GasRow, Assessment | None]]
 

@@ -114,13 +114,17 @@ def cell_of(text: str) -> str:
     return _GUARD.sub("", text.strip()) if "'" in text else text.strip()
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, for_excel: bool = True
+) -> None:
     """Write CSV that Excel opens as UTF-8 and in which no text is a formula. None is an empty cell.
 
     Pass numbers as numbers: the text "-1" is guarded like any other that starts with a sign.
+    Unless `for_excel`, there is no byte order mark and lines end as on Unix.
     """
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
+    encoding, line_end = ("utf-8-sig", "\r\n") if for_excel else ("utf-8", "\n")
+    with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, lineterminator=line_end)
         writer.writerow(map(_guarded, header))
         writer.writerows(map(_guarded, row) for row in rows)
 

@@ -35,6 +35,7 @@ _NOT_MEASURED = {
     "null",
     "未测",
 }
+_NO_SAMPLE = {"total", "sum", "average", "mean", "limit", "limits", "合计", "总计", "平均", "注意值"}
 _BOUND = re.compile(r"(<|≤|>|≥)=? *")
 _SHARES_PPM = 900_000
 """Fault gases that add up to more are shares of their sum: oil cannot hold so much."""
@@ -157,19 +158,26 @@ def _body(
     """The samples' lines, cells and faults of shape, and each gas's unit from the header or a row by it."""
     gases = {gas: place for gas, place in places.items() if gas in GASES}
     units = {gas: unit_in(header.titles[place]) or _unit_above(header, place) for gas, place in gases.items()}
-    lines, records, errors = [], [], []
+    lines: list[int] = []
+    records, errors = [], []
     used = itemgetter(*places.values())
     for line, record in header.body:
         excess = header.excess_in(record)
         if record == header.titles or not "".join(used(record)).strip():
             continue
-        if not lines and all(is_unit(record[gases[gas]]) for gas in FAULT_GASES):
+        if record[0].strip(" :：").casefold() in _NO_SAMPLE:
+            continue
+        if not lines and _is_row_of_units([record[gases[gas]].strip() for gas in FAULT_GASES]):
             units |= {gas: unit_in(record[place]) or units[gas] for gas, place in gases.items()}
             continue
         lines.append(line)
         records.append(record)
         errors.append(excess)
     return lines, records, errors, units
+
+
+def _is_row_of_units(cells: list[str]) -> bool:
+    return any(map(is_unit, cells)) and all(is_unit(cell) or cell in _NOT_MEASURED for cell in cells)
 
 
 def _unit_above(header: Header, place: int) -> float | None:

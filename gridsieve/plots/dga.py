@@ -22,7 +22,8 @@ _FILLS = {
     "T1": "#fff3b0", "T2": "#ffd08a", "T3": "#f4a08c", "S": "#d5ecd0",
 }  # fmt: skip
 _LINES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00")
-_LABEL_PLACES = {"triangle": {"PD": (0.56, 0.86), "DT": (0.6, 0.33)}, "pentagon": {"PD": (-4.5, 29)}}
+_TRIANGLE_LABELS = {"PD": (0.56, 0.86), "DT": (0.68, 0.17)}
+_PENTAGON_LABELS = {"PD": (-4.5, 29.0)}
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Source Han Sans SC", "WenQuanYi Zen Hei", "Microsoft YaHei", "SimHei")
 _CORNERS = np.array([zones.triangle_xy(*corner) for corner in np.eye(3)])
 
@@ -57,9 +58,9 @@ def figure_of(samples: Sequence[GasSample], assessments: Sequence[Assessment]) -
 
 def _most_urgent(samples: Sequence[GasSample], assessments: Sequence[Assessment]) -> list[int]:
     """The rows, oldest first, of the transformer whose latest sample is worst. It needs two dated ones."""
-    by_asset = defaultdict(list)
+    by_asset, named = defaultdict(list), any(sample.asset for sample in samples)
     for row in sorted(range(len(samples)), key=lambda row: samples[row].time_us or 0):
-        if samples[row].time_us is not None:
+        if samples[row].time_us is not None and (samples[row].asset or not named):
             by_asset[samples[row].site, samples[row].asset].append(row)
 
     def urgency(rows: list[int]) -> tuple[bool, int, float]:
@@ -71,7 +72,7 @@ def _most_urgent(samples: Sequence[GasSample], assessments: Sequence[Assessment]
 
 def _triangle(axes: Axes) -> None:
     polygons = {zone: [zones.triangle_xy(*at) for at in ats] for zone, ats in zones.TRIANGLE_1.items()}
-    _zones(axes, "Duval Triangle 1", polygons, _LABEL_PLACES["triangle"])
+    _zones(axes, "Duval Triangle 1", polygons, _TRIANGLE_LABELS)
     for k, (gas, outwards) in enumerate(zip(zones.TRIANGLE_1_GASES, (150, 30, 270), strict=True)):
         start, end = _CORNERS[k - 1], _CORNERS[k]
         normal = np.array([np.cos(np.radians(outwards)), np.sin(np.radians(outwards))])
@@ -84,10 +85,10 @@ def _triangle(axes: Axes) -> None:
 
 
 def _pentagon(axes: Axes) -> None:
-    _zones(axes, "Duval Pentagon 1", zones.PENTAGON_1, _LABEL_PLACES["pentagon"])
+    _zones(axes, "Duval Pentagon 1", zones.PENTAGON_1, _PENTAGON_LABELS)
     for gas, degrees in zones.PENTAGON_AXES_DEG.items():
         angle = np.radians(degrees)
-        axes.text(44 * np.cos(angle), 43 * np.sin(angle), gas, ha="center", va="center")
+        axes.text(46 * np.cos(angle), 43 * np.sin(angle), gas, ha="center", va="center")
     axes.set(xlim=(-48, 48), ylim=(-40, 47))
 
 

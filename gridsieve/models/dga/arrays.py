@@ -21,7 +21,7 @@ _BATCH = 256
 def first_match(rows: Sequence[tuple[str | None, Any]], otherwise: str | None = None) -> Answers:
     """For each sample, the answer of the first row whose condition holds."""
     answers = np.array([*(answer for answer, _ in rows), otherwise], dtype=object)
-    return answers[np.select([holds for _, holds in rows], list(range(len(rows))), len(rows))]
+    return np.asarray(answers[np.select([holds for _, holds in rows], list(range(len(rows))), len(rows))])
 
 
 def percentages(ppm: Floats, gases: Sequence[int]) -> Floats:

@@ -146,7 +146,7 @@ def enclosing_shape(points: Floats, ridge: Floats, tolerance: float = 0.01) -> F
         step = max(step, -weights[point] / max(1 - weights[point], 1e-12))
         weights *= 1 - step
         weights[point] += step
-    return dimensions * _covariance(points, ridge, np.maximum(weights, 0))
+    return np.asarray(dimensions * _covariance(points, ridge, np.maximum(weights, 0)))
 
 
 def _covariance(points: Floats, ridge: Floats, weights: Floats | None = None) -> Floats:

@@ -112,7 +112,7 @@ class _Problem:
         return _Solution(width, weights, kernel, u, float(u @ slope))
 
     def climb_width(self, at: _Solution) -> _Solution:
-        direction = np.sign(self._gradient(at) @ at.weights)
+        direction = float(np.sign(np.vdot(self._gradient(at), at.weights)))
         trials = (self.solve(at.width * np.exp(step * direction), at.weights, at.u) for step in _STEPS)
         return next((trial for trial in trials if trial.separation > at.separation), at)
 

@@ -53,7 +53,7 @@ class Ellipsoids:
         return result
 
     def predict(self, x: Floats) -> Ints:
-        return self.labels.take(self.distances(x).argmin(axis=1))
+        return np.asarray(self.labels[self.distances(x).argmin(axis=1)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +97,7 @@ class Network:
 
     def predict(self, x: Floats) -> Ints:
         scores = np.maximum(x @ self.hidden + self.hidden_biases, 0) @ self.output + self.output_biases
-        return self.labels.take(scores.argmax(axis=1))
+        return np.asarray(self.labels[scores.argmax(axis=1)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +137,7 @@ class Committee:
         return votes
 
     def predict(self, x: Floats) -> Ints:
-        return self.labels.take(self.votes(x).argmax(axis=1))
+        return np.asarray(self.labels[self.votes(x).argmax(axis=1)])
 
     def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
         kinds = np.array([type(member).__name__ for member in self.members])

@@ -70,13 +70,11 @@ class Status:
     @property
     def quiet(self) -> Flags:
         """No fault gas is above its usual level, so the proportions are only background and noise."""
-        result: Flags = ~self.raised[:, _FAULT].any(axis=1)
-        return result
+        return np.asarray(~self.raised[:, _FAULT].any(axis=1))
 
     @property
     def growing(self) -> Flags:
-        result: Flags = (self.jumped | self.rising)[:, _FAULT].any(axis=1)
-        return result
+        return np.asarray((self.jumped | self.rising)[:, _FAULT].any(axis=1))
 
 
 def status_of(ppm: Floats, age_years: Floats, trends: Trends) -> Status:

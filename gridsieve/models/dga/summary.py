@@ -35,8 +35,8 @@ def summarise(
     if runner_up:
         finding += f", or possibly {runner_up}"
     words = ("high", "above usual", "rising")
-    signs = [f"{_named(mask)} {word}" for mask, word in zip(masks, words, strict=True) if mask]
-    grounds = f"status {number}, with {', '.join(signs) or 'every gas at a usual level'}"
+    signs = [f"{word}: {_named(mask)}" for mask, word in zip(masks, words, strict=True) if mask]
+    grounds = f"status {number} ({'; '.join(signs) or 'every gas at a usual level'})"
     if caveat is None and label == "Normal" and number > 1:
         caveat = "sample again to confirm"
     return "; ".join(filter(None, (finding, grounds, caveat))) + "."
@@ -44,5 +44,4 @@ def summarise(
 
 @cache
 def _named(mask: int) -> str:
-    *others, last = (gas for place, gas in enumerate(GASES) if mask >> place & 1)
-    return f"{', '.join(others)} and {last}" if others else last
+    return ", ".join(gas for place, gas in enumerate(GASES) if mask >> place & 1)

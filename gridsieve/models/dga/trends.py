@@ -43,12 +43,16 @@ def trends_of(samples: Sequence[GasSample], ppm: Floats) -> Trends:
 
 
 def _timeline(samples: Sequence[GasSample]) -> tuple[Ints, Ints]:
-    """The dated samples in order on one clock, on which each transformer has an age to itself."""
+    """The dated samples in order on one clock, on which each transformer has an age to itself.
+
+    Samples that name no transformer are taken to be of one, unless others do name theirs.
+    """
+    named = any(sample.asset for sample in samples)
     assets: dict[tuple[str, str], int] = {}
     placed = [
         (row, assets.setdefault((sample.site, sample.asset), len(assets)), sample.time_us // 1_000_000)
         for row, sample in enumerate(samples)
-        if sample.time_us is not None
+        if sample.time_us is not None and (sample.asset or not named)
     ]
     rows, asset, time_s = np.array(placed, np.int64).reshape(-1, 3).T
     clock_s = asset * _ASSETS_APART_S + time_s
@@ -72,4 +76,4 @@ def _slopes(times_s: Ints, values: Floats, shortest_s: int, longest_s: int) -> t
     spread = count * total(years**2) - sum_years**2
     spread[times_s - times_s[first] < shortest_s] = np.nan
     slopes = (count * total(years * rise) - sum_years * total(rise)) / spread
-    return slopes.astype(float).round(2) + 0.0, count
+    return slopes.astype(float).round(6).round(2) + 0.0, count

@@ -81,8 +81,10 @@ class Verdict:
 
 def distances_to(known: Floats, ppm: Floats) -> Floats:
     """From each sample's levels to the nearest of `known`."""
-    levels = features.levels(ppm).astype(known.dtype)
-    return np.sqrt(np.maximum(in_batches(lambda some: squared_distances(some, known).min(axis=1), levels), 0))
+    levels = features.levels(ppm)
+    nearest = in_batches(lambda few: squared_distances(few, known).argmin(axis=1), levels.astype(known.dtype))
+    # Measured again, since how a matrix product rounds depends on the size of its batch.
+    return np.asarray(np.linalg.norm(levels - known[nearest], axis=1))
 
 
 def combine(learned: Floats, ppm: Floats, status: Status, distances: Floats, trust: float) -> Floats:
@@ -98,7 +100,7 @@ def combine(learned: Floats, ppm: Floats, status: Status, distances: Floats, tru
     say = _ramp(total_ppm, _TRIANGLE_HALF_PPM) * _ramp(distances[:, None], _TRIANGLE_HALF_DISTANCE)
     beliefs = _narrowed(beliefs, _allowed_by_triangle(gases), trust * _TRIANGLE_SAY * say)
 
-    _pool_mixed(beliefs, ppm, trust * status.alarming.any(axis=1))
+    _pool_mixed(beliefs, ppm, np.where(status.alarming.any(axis=1), trust, 0))
     # Quiet oil is Normal, but by no more than it takes: the forest's doubt shows in the confidence.
     rival = np.delete(beliefs, NORMAL, axis=1).max(axis=1)
     beliefs[:, NORMAL] = np.maximum(beliefs[:, NORMAL], 1.01 * rival * status.quiet)

@@ -1,0 +1,132 @@
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gridsieve.config.dates import parse_times
+from gridsieve.config.numbers import parse_number
+from gridsieve.errors import InputError
+from gridsieve.formats.gases import read_gas_table
+
+HEADER = "H2,CH4,C2H6,C2H4,C2H2"
+PPM = {"H2": 1200.5, "CH4": 20, "C2H6": 3, "C2H4": 40, "C2H2": 0}
+
+
+def us(*fields):
+    return (datetime(*fields) - datetime(1970, 1, 1)) // timedelta(microseconds=1)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", **options):
+        (tmp_path / "gases.csv").write_text(text, encoding=encoding)
+        return read_gas_table(tmp_path / "gases.csv", **options).rows
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEADER}\n1200.5,20,3,40,0",
+        'Oil report\n\nAcetylene (C2H2),ethylene,Ethane [ppm],CH₄ µL/L,H2_ppm\nND,40,3,20,"1,200.5"',
+        "氢气(μL/L),甲烷,乙烷,乙烯,乙炔 C2H2,总烃\n1200.5,20,3,40,未检出,63",
+        "H2;CH4;C2H6;C2H4;C2H2\n1.200,5;20;3,0;40;<0,5\n;;;;",
+        "H2\tCH4\tC2H6\tC2H4\tC2H2\n1 200,5\t20 ppm\t3\t40\tn.d.",
+        "H2 (% vol),CH4 (ppb),C2H6,C2H4,C2H2\n0.12005,20000,3,40,< 1",
+        f"{HEADER}\n%,ppm,ppm,ppm,ppm\n0.12005,20,3,40,0",
+        f"Gases (% vol),,,,\n{HEADER}\n0.12005,0.002,0.0003,0.004,0",
+        f"Loaded to 80% in June,,,,\n{HEADER}\n1200.5,20,3,40,0",
+        f"Unit,{HEADER}\nppb,1200500,20000,3000,40000,0",
+        f"Lab,{HEADER}\n,ppm,,,,\nX,1200.5,20,3,40,0\nTotal,1200.5,20,3,40,0",
+        f"H2 %,{HEADER},CH4/H2,H2 rate (ppm/day),CO\n95,1200.5,20,3,40,0,0.02,4,-",
+    ],
+)
+def test_a_lab_table_reads_as_a_clean_one(read, text):
+    assert [(row.ppm, row.error, row.asset) for row in read(text)] == [(PPM, None, "")]
+
+
+@pytest.mark.parametrize(
+    ("cells", "error"),
+    [
+        ("1,-2,3,4,5", "CH4 is negative"),
+        ("1,2,,4,5", "C2H6 is missing"),
+        ("1,2,3,4", "C2H2 is missing"),
+        ("1,2,3,lots,5", "C2H4 is 'lots', which is not a number"),
+        ("inf,2,3,4,5", "H2 is 'inf'"),
+        ("1e9,2,3,4,5", "H2 is not a possible concentration"),
+        ("1,5,2,3,4,5", "6 cells under a header of 5"),
+        ("40%,30%,10%,15%,5%", "they are shares"),
+    ],
+)
+def test_a_bad_row_names_its_cause_and_the_others_go_on(read, cells, error):
+    bad, good = read(f"{HEADER}\n{cells}\n1200.5,20,3,40,0")
+    assert error in bad.error
+    assert (bad.line, good.line, good.ppm, good.error) == (2, 3, PPM, None)
+
+
+def test_a_mark_that_could_be_either_is_not_guessed(read):
+    text = "H2;CH4;C2H6;C2H4;C2H2\n1.234;2;3;4;5"
+    assert "--decimal" in read(text)[0].error
+    assert read(text, decimal=",")[0].ppm["H2"] == read(text + "\n1;2;3;4;0,5")[0].ppm["H2"] == 1234
+    assert read(text, decimal=".")[0].ppm["H2"] == read(text + "\n1;2;3;4;0.5")[0].ppm["H2"] == 1.234
+
+
+def test_a_missing_column_is_named(read):
+    with pytest.raises(InputError, match="no column 'C2H2'"):
+        read("H2,CH4,C2H6,C2H4\n1,2,3,4")
+
+
+def test_asset_and_time_come_from_a_header_of_two_rows(read):
+    text = f"变电站,设备名称,取样日期,时间,组分含量\n,,,,{HEADER}\n城东,1号主变,2024年3月5日,14:30,1,2,3,4,5"
+    (row,) = read(text, "gbk")
+    assert (row.site, row.asset, row.time_us) == ("城东", "1号主变", us(2024, 3, 5, 14, 30))
+
+
+def test_a_bad_date_costs_the_row_its_trend_but_not_its_diagnosis(read):
+    (row,) = read(f"date,{HEADER}\n2024-02-30,1,2,3,4,5")
+    assert (row.time_us, row.error) == (None, None) and "2024-02-30" in row.warning
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2024-03-05", "2024/3/5", "05.03.2024", "5-Mar-24", "Tuesday, March 5th, 2024", "20240305", "45356"],
+)
+def test_a_date_in_any_spelling(text):
+    assert parse_times([text]) == {text: us(2024, 3, 5)}
+
+
+@pytest.mark.parametrize(
+    "text", ["3/25/2024 2:30 PM", "2024-03-25T22:30+08:00", "25 Mar 2024 09:30:00 -0500"]
+)
+def test_a_time_of_day_in_any_spelling(text):
+    assert parse_times([text]) == {text: us(2024, 3, 25, 14, 30)}
+
+
+def test_day_and_month_are_settled_by_the_column_or_by_the_user():
+    assert parse_times(["01/02/2024", "25/02/2024"])["01/02/2024"] == us(2024, 2, 1)
+    assert parse_times(["01/02/2024", "02/25/2024"])["01/02/2024"] == us(2024, 1, 2)
+    assert parse_times(["01/02/2024"], "mdy")["01/02/2024"] == us(2024, 1, 2)
+    with pytest.raises(InputError, match="01/02/2024"):
+        parse_times(["01/02/2024", "03/04/2024"])
+
+
+@given(st.integers(0, 10**8), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_a_number_reads_back_in_any_locale(cents, marks):
+    text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert parse_number(text, ".") == cents / 100
+
+
+@given(st.text("0123456789-/.:, TZ+年marp²", max_size=24))
+def test_any_text_is_a_date_or_is_not(text):
+    time_us = parse_times([text], "dmy")[text]
+    assert time_us is None or us(1930, 1, 1) <= time_us < us(2200, 1, 1)
+
+
+def test_both_public_workbooks_open(public_data):
+    tables = [read_gas_table(path) for path in sorted((public_data / "dga" / "lab-exports").iterdir())]
+    assert [len(table.rows) for table in tables] == [743, 355]
+    errors = [(row.line, row.error) for table in tables for row in table.rows if row.error]
+    assert errors == [(100, "C2H2 is missing"), (40, "C2H2 is negative (-1 ppm)")]
+    assert tables[0].rows[4].ppm == {"H2": 251, "CH4": 139, "C2H4": 256, "C2H6": 123, "C2H2": 1064}
