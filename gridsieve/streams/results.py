@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from gridsieve.config.tables import write_table
 from gridsieve.config.topology import Indicator, Topology
@@ -80,7 +82,7 @@ class Result:
             if not (folder / name).is_file():
                 raise InputError(f"{folder} has no {name}; name a folder that `gridsieve replay` wrote")
         return cls(
-            _read(folder / "events.jsonl", AnnotatedEvent),
+            _read_events(folder / "events.jsonl"),
             _read(folder / "verdicts.jsonl", Verdict) if verdicts else [],
             _read(folder / "diagnoses.jsonl", Diagnosis),
             _read(folder / "rejected.jsonl", Rejection),
@@ -125,6 +127,7 @@ class Result:
         }
 
 
+@lru_cache(4096)
 def reason_head(reason: str) -> str:
     """A verdict's reason without its particulars, for counting."""
     return re.split(r"[:;(]", reason, maxsplit=1)[0].strip()
@@ -166,6 +169,21 @@ def write(result: Result, folder: Path) -> None:
 def _read(path: Path, kind: type[_T]) -> list[_T]:
     """Nothing if there is no such file: earlier releases wrote fewer."""
     return list(chain.from_iterable(_batches(path, kind))) if path.exists() else []
+
+
+def _read_events(path: Path) -> list[AnnotatedEvent]:
+    """The alarms of a transformer share its diagnoses, whose patterns are most of their size."""
+    known: dict[tuple[str, int], Diagnosis] = {}
+
+    def shared(reading: Reading) -> Reading:
+        latest, follow_up = (
+            one and known.setdefault((one.id, one.revision), one)
+            for one in (reading.latest, reading.follow_up)
+        )
+        return replace(reading, latest=latest, follow_up=follow_up)
+
+    events = chain.from_iterable(_batches(path, AnnotatedEvent))
+    return [replace(event, dga=shared(event.dga), pd=shared(event.pd)) for event in events]
 
 
 def _batches(path: Path, kind: type[_T]) -> Iterator[list[_T]]:

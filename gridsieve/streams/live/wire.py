@@ -90,7 +90,7 @@ def features_of(record: Record) -> FeatureBatch:
                 f"the features have format {version}, and this gridsieve reads {FORMAT_VERSION}"
             )
         return msgspec.msgpack.decode(record.value or b"", type=FeatureBatch)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"not a batch of features: {error}") from None
 
 
@@ -184,7 +184,9 @@ def about_dead(record: Record) -> dict[str, str]:
 def revived(record: Record) -> Letter:
     """A dead letter as the message that it was."""
     about = about_dead(record)
-    headers = tuple((name, value) for name, value in record.headers.items() if not name.startswith(_DEAD))
+    headers = tuple(
+        (name, value or b"") for name, value in record.headers.items() if not name.startswith(_DEAD)
+    )
     if about["topic"] == FEATURES and about["partition"].isdecimal():
         return Letter(FEATURES, record.key, record.value or b"", headers, int(about["partition"]))
     topic = about["topic"] if about["topic"] in TOPICS else RECORDINGS
