@@ -23,6 +23,7 @@ _MARKER, _MARKER_OF_1991 = 99999, 999999
 _CUT_ROW = "an incomplete last row was ignored"
 _RESAVED_ROW = re.compile(rb""" *(?:"\d+"([,;\t])|\d+ *([;\t])(?!\s*,))""")
 _STARTS_AS_A_ROW = re.compile(rb"[-+.\deE\s]*(?:,[-+.\deE\s]*(?:,|\Z)|\Z)")
+_MOST_TITLE_ROWS = 100
 _LARGEST_TIDY_BYTES = 2**23  # simdjson needs many times its input in memory
 
 
@@ -72,6 +73,7 @@ def _whole_lines(text: bytes, header: Header, notes: list[str]) -> list[bytes]:
     """The rows, each with the same number of fields. A damaged row is emptied, to keep the time."""
     check_size(max(text.count(b"\n"), text.count(b"\r")) // 2, len(header.channels), "the data holds over")
     lines = _comma_separated(text.splitlines())
+    check_size(len(lines) - _MOST_TITLE_ROWS, len(header.channels), "the data holds over")
     commas = [line.count(b",") for line in lines]
     usual = Counter(commas).most_common(1)[0][0]
     rows = (at for at, line in enumerate(lines) if commas[at] == usual and _STARTS_AS_A_ROW.match(line))
@@ -96,8 +98,9 @@ def _whole_lines(text: bytes, header: Header, notes: list[str]) -> list[bytes]:
         for at, count in enumerate(commas)
         if count != usual and lines[at].rstrip(b" \t,").count(b",") + 1 != declared
     ]
+    gap = b"," * (least - 1)
     for at in damaged:
-        lines[at] = b"," * usual
+        lines[at] = gap
     if damaged:
         notes.append(f"{len(damaged)} damaged rows were read as gaps; the first is row {damaged[0] + 1}")
     return lines

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade import timing
 from gridsieve.formats.comtrade.circuits import Circuit, PhaseSet, Term, find_circuits
+from gridsieve.formats.comtrade.limits import check_waveform_size
 from gridsieve.formats.comtrade.naming import meanings
 from gridsieve.formats.comtrade.recording import Recording
 from gridsieve.waveform import Waveform
@@ -37,6 +38,7 @@ def waveforms(recording: Recording, overrides: Mapping[str, str] = _NO_OVERRIDES
     if not circuits:
         raise InputError(_why_no_circuit(recording))
     values, rate_hz = _even_values(recording)
+    check_waveform_size(6 * len(circuits) * values.shape[1])
     return [Waveform(_samples(circuit, values), rate_hz, recording.frequency_hz) for circuit in circuits]
 
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade.header import Header
+from gridsieve.formats.comtrade.limits import check_waveform_size
 
 # Recorders fall back to a few samples a cycle, or to RMS values, once a disturbance has settled.
 MIN_SAMPLES_PER_CYCLE = 7.5
@@ -67,6 +68,7 @@ def resample(values: NDArray[np.float32], times_s: NDArray[np.float64]) -> tuple
     steps = np.diff(times_s)
     step_s = max(steps[steps <= 1.2 * np.quantile(steps, 0.02)].mean(), steps.mean() / _MOST_UPSAMPLING)
     even_s = times_s[0] + step_s * np.arange(int((times_s[-1] - times_s[0]) / step_s + 1e-6) + 1)
+    check_waveform_size(len(values) * len(even_s))
     even = np.empty((len(values), len(even_s)), np.float32)
     for row, channel in zip(even, values, strict=True):
         row[:] = np.interp(even_s, times_s, channel)
