@@ -36,6 +36,7 @@ MOST_RECORDINGS = 1_000_000
 """Past this, the oldest are forgotten early. Alarms never are."""
 _EXPIRE_EVERY_S = 60
 _RETRY_S = 3
+_SPARE_DIAGNOSES = 5000
 _T = TypeVar("_T")
 
 
@@ -48,7 +49,7 @@ class LiveFeed:
         for correction in self.corrections.all():
             self.day.add_correction(correction)
         self._warnings: dict[str, list[Notice]] = {}
-        self._loading, self._undecoded = True, 0
+        self._loading, self._undecoded, self._most_diagnoses = True, 0, _SPARE_DIAGNOSES
         self._stop, self._owed = threading.Event(), asyncio.Event()
 
     def original(self, verdict: Verdict) -> Upload:
@@ -99,11 +100,13 @@ class LiveFeed:
         found = self._decode(batch.records[VERDICTS], Verdict)
         self.day.table.upsert([verdict for verdict, _ in found], [arrived_s for _, arrived_s in found])
         if len(self.day.table) > MOST_RECORDINGS * 1.1:
-            self.day.expire(self._oldest_s(), MOST_RECORDINGS)
+            self._forget()
 
     def _take_diagnoses(self, batch: Batch) -> None:
         for diagnosis, _ in self._decode(batch.records[DIAGNOSES], Diagnosis):
             self.day.add_diagnosis(diagnosis)
+        if len(self.day.diagnoses) > self._most_diagnoses:  # The topic holds more than a year of them.
+            self._forget()
 
     def _decode(self, records: list[Record], kind: type[_T]) -> list[tuple[_T, float]]:
         found = []
@@ -137,7 +140,11 @@ class LiveFeed:
     async def _expire(self) -> None:
         while True:
             await asyncio.sleep(_EXPIRE_EVERY_S)
-            self.day.expire(self._oldest_s(), MOST_RECORDINGS)
+            self._forget()
+
+    def _forget(self) -> None:
+        self.day.expire(self._oldest_s(), MOST_RECORDINGS)
+        self._most_diagnoses = 2 * len(self.day.diagnoses) + _SPARE_DIAGNOSES
 
     def _oldest_s(self) -> float:
         return time.time() - self._settings.live.remember_hours * 3600

@@ -72,8 +72,10 @@ def maintenance(table: VerdictTable) -> dict[str, Any]:
     }
     failures = counts["junk"] + counts["unreadable"]
     failures[[code for code, (device, *_) in enumerate(table.origins.values) if not device]] = 0
-    failing, reasons, devices = origin[failed], table["reason"][failed], []
-    for code in np.lexsort((-counts["chatter"], -failures))[: min(_MOST_DEVICES, (failures > 0).sum())]:
+    worst = np.lexsort((-counts["chatter"], -failures))[: min(_MOST_DEVICES, (failures > 0).sum())]
+    listed = failed & np.isin(origin, worst)
+    failing, reasons, devices = origin[listed], table["reason"][listed], []
+    for code in worst:
         device, station, _ = table.origins.values[code]
         [(reason, _)] = Counter(reasons[failing == code].tolist()).most_common(1)
         figures = {name: int(column[code]) for name, column in counts.items()}
@@ -85,9 +87,11 @@ def maintenance(table: VerdictTable) -> dict[str, Any]:
 
 def _chattering(origins: NDArray[np.int32], times: _Times) -> NDArray[np.int32]:
     """The origin of each recording that is one of three or more from its device within a minute."""
-    order = np.lexsort((times, origins))
+    order = np.lexsort((times.astype(np.int64), origins))
     origins, times, back = origins[order], times[order], _CHATTER_REPEATS - 1
     burst = (origins[back:] == origins[:-back]) & (
         times[back:] - times[:-back] <= np.timedelta64(_CHATTER_MS, "ms")
     )
-    return origins[np.unique(np.flatnonzero(burst)[:, None] + np.arange(_CHATTER_REPEATS))]
+    chatters = np.zeros(len(origins), bool)
+    chatters[np.flatnonzero(burst)[:, None] + np.arange(_CHATTER_REPEATS)] = True
+    return origins[chatters]

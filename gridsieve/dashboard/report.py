@@ -20,16 +20,16 @@ from gridsieve.workers.messages import SEVERITIES
 
 BUDGET_BYTES = {
     "alarm": 6_000_000,
-    "recordings-of": 1_000_000,
+    "recordings-of": 700_000,
     "bus": 600_000,
     "diagnosis": 1_000_000,
     "recording": 700_000,
-    "waveform": 2_500_000,
+    "waveform": 2_000_000,
 }
 """How much of the file each kind of item may take. The page says so wherever one is left out."""
 _DROPPED = ("junk", "disturbance", "unreadable")
-_MOST_DROPPED = 2000
-_MOST_WAVEFORMS = 300
+_MOST_DROPPED = 1500
+_MOST_WAVEFORMS = 160
 _T = TypeVar("_T")
 
 
@@ -59,13 +59,12 @@ def _contents(result: Result) -> dict[str, Any]:
     witnesses = _in_turn([row["id"] for row in found["rows"]] for found in members.values())
     files = Files(result.run.paths)
 
-    def waveform(recording_id: str) -> dict[str, Any] | None:
-        verdict = day.table.find(recording_id)
+    def waveform(recording_id: str) -> dict[str, Any]:
+        (verdict,) = day.table.verdicts(day.table.rows_of([recording_id]))
         try:
-            recording = verdict and files(verdict).recording()
+            return traces(files(verdict).recording(), result.run.channels, points=1000, bits=8, most_panels=6)
         except InputError as error:
             return {"problem": str(error)}
-        return recording and traces(recording, result.run.channels, points=1000, bits=8, most_panels=6)
 
     return {
         "alarms_total": len(worst),

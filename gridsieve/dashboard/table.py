@@ -1,7 +1,7 @@
 """A day's verdicts in columns, so that 300,000 of them stay small and are searched at once."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -74,16 +74,15 @@ class VerdictTable:
             return
         batch = self._encode(verdicts)
         batch["arrived_s"] = arrived_s
-        for verdict in verdicts:
-            if verdict.id not in self._row_of:
-                self._row_of[verdict.id] = len(self.ids)
-                self.ids.append(verdict.id)
-                self._sources.append(verdict.source)
-        if len(self) > len(self._rows):
-            self._rows = np.concatenate([self._rows, np.zeros(len(self) * 5 // 4 - len(self._rows), _ROW)])
-        rows = np.array([self._row_of[verdict.id] for verdict in verdicts])
+        row_of, known = self._row_of, len(self)
+        rows = np.array([row_of.setdefault(one.id, len(row_of)) for one in verdicts])
         order = np.lexsort((batch["revision"], rows))
         latest = order[np.append(np.diff(rows[order]) != 0, True)]
+        added = [verdicts[at] for at in latest[rows[latest] >= known].tolist()]
+        self.ids += [one.id for one in added]
+        self._sources += [one.source for one in added]
+        if len(self) > len(self._rows):
+            self._rows = np.concatenate([self._rows, np.zeros(len(self) * 5 // 4 - len(self._rows), _ROW)])
         latest = latest[batch["revision"][latest] >= self._rows["revision"][rows[latest]]]
         self._rows[rows[latest]] = batch[latest]
 
@@ -105,7 +104,7 @@ class VerdictTable:
         return np.flatnonzero(self["event"] == self.events.code_of.get(event_id, -1))
 
     def having(self, *outcomes: str) -> Flags:
-        return np.array([outcome in outcomes for outcome in OUTCOMES])[self["verdict"]]
+        return np.take([outcome in outcomes for outcome in OUTCOMES], self["verdict"])
 
     def search(self, outcomes: Sequence[str], head: str = "", device: str = "", text: str = "") -> Rows:
         """Newest first. Each word of `text` must be in the source, the reason or a name."""
@@ -168,8 +167,10 @@ class VerdictTable:
         batch["origin"] = self.origins.encode([(one.device, one.station, one.bus) for one in verdicts])
         batch["event"] = self.events.encode([one.event for one in verdicts])
         batch["time"] = times_of([one.time for one in verdicts])
-        batch["place"] = [one.place if len(one.place) == 4 else _NOWHERE for one in verdicts]
-        batch["stored_at"] = [one.stored_at or (-1, -1) for one in verdicts]
+        places = chain.from_iterable([one.place if len(one.place) == 4 else _NOWHERE for one in verdicts])
+        batch["place"] = np.fromiter(places, np.float32).reshape(-1, 4)
+        offsets = chain.from_iterable([one.stored_at or (-1, -1) for one in verdicts])
+        batch["stored_at"] = np.fromiter(offsets, np.int64).reshape(-1, 2)
         return batch
 
 

@@ -65,7 +65,7 @@ def traces(
 
 def _times_ms(recording: Recording) -> NDArray[np.float64]:
     if recording.times_s is not None:
-        return (recording.times_s - recording.times_s[0]) * 1000
+        return (recording.times_s - float(recording.times_s[0])) * 1000
     return np.arange(recording.samples, dtype=np.float64) * (1000 / (recording.rate_hz or 1000))
 
 

@@ -78,7 +78,8 @@ def is_drawn(canvas):
     canvas.page.wait_for_function(
         """(canvas) => {
             const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-            return data.some((red, at) => at % 4 === 0 && data[at + 3] > 99 && Math.abs(red - data[at + 2]) > 90);
+            const coloured = (red, at) => data[at + 3] > 99 && Math.abs(red - data[at + 2]) > 90;
+            return data.some((red, at) => at % 4 === 0 && coloured(red, at));
         }""",
         arg=canvas.element_handle(),
     )

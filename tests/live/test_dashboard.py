@@ -1,0 +1,72 @@
+"""The page in Chromium, following real workers through real Kafka."""
+
+import json
+import signal
+
+import pytest
+from playwright.sync_api import expect
+
+from gridsieve.streams.live.broker import EVENTS, Letter
+from tests.dashboard.browsing import Dashboard, chromium, is_drawn, tab
+from tests.live.harness import Pipeline, letter
+from tests.scenes import Scene, upload
+
+
+@pytest.fixture
+def page():
+    with chromium() as browser, tab(browser) as opened:
+        yield opened
+
+
+def test_a_night_shift(page, live_env, kafka, tmp_path):
+    """No annotator runs, and the alarms must show all the same."""
+    rows, warnings = page.locator("#alarms .row"), page.locator("#warnings")
+    with (
+        Pipeline(live_env, tmp_path) as pipeline,
+        Dashboard("--corrections", tmp_path / "corrections", env=live_env) as dashboard,
+    ):
+        page.goto(dashboard.url)
+        expect(warnings).to_contain_text("The cleaner worker has stopped")
+        expect(warnings).to_contain_text("No recording has arrived")
+        expect(page.get_by_text("No alarms.")).to_be_visible()
+
+        workers = pipeline.start("encoder", "cleaner")
+        fault = letter(upload(Scene().earth(beyond=True, cycles=2), "<script>"))
+        pipeline.send([fault, letter(upload(Scene(), "quiet", 900)), Letter(EVENTS, b"odd", b"not JSON")])
+        expect(page.locator("#alarms .unseen")).to_contain_text("Earth fault", timeout=120_000)
+        expect(page).to_have_title("⚠ (1) gridsieve")
+        expect(page.locator(".about strong")).to_have_text("<script>")
+        assert is_drawn(page.locator(".plot canvas"))
+        with page.expect_download() as download:
+            page.get_by_text("Download COMTRADE").click()
+        assert download.value.path().read_bytes() == fault.value
+        expect(warnings).not_to_contain_text("cleaner")
+        expect(warnings).not_to_contain_text("No recording has arrived")
+        expect(warnings).to_contain_text("The annotator worker has stopped: alarms still arrive")
+        expect(warnings).to_contain_text("could not read: 1")
+
+        rows.click()
+        expect(page.locator(".unseen")).to_have_count(0)
+        pipeline.send([letter(upload(Scene(1).earth(beyond=True), "<script>", 30))])
+        expect(page.locator("#alarms .unseen")).to_contain_text("Escalated")
+        expect(rows).to_have_count(1)
+
+        pipeline.signal(workers, signal.SIGKILL)
+        expect(warnings).to_contain_text("The cleaner worker has stopped")
+
+        page.get_by_role("link", name="Dropped").click()
+        expect(page.locator(".about strong")).to_have_text("quiet")
+        assert is_drawn(page.locator(".plot canvas"))
+        page.get_by_text("This was a fault").click()
+        expect(page.locator(".fresh")).to_have_text("2 new")
+        published = [json.loads(record.value) for record in pipeline.read(EVENTS) if record.key != b"odd"]
+        assert [event["devices"] for event in published if event["id"].startswith("rescued-")] == [["quiet"]]
+
+        kafka.kill()
+        try:
+            expect(warnings).to_contain_text("The feed has stopped")
+        finally:
+            kafka.start()
+        expect(warnings).not_to_contain_text("The feed has stopped", timeout=120_000)
+        page.get_by_role("link", name="Alarms").click()
+        expect(rows).to_have_count(2)
