@@ -169,7 +169,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     text = decode_text(data, path)
     try:
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 
 

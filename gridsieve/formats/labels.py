@@ -62,10 +62,23 @@ def read_labels(path: Path, sources: list[str]) -> dict[str, Truth]:
         if len(matches) != 1:
             found = f"{len(matches)} recordings" if matches else "no recording"
             raise InputError(f"{path}, row {row.line}: {cells['file']!r} names {found}")
-        truth = Truth(label, *(cells[name] for name in list(_COLUMNS)[2:]))
+        truth = Truth(
+            label,
+            cells["subtype"],
+            cells["event"],
+            _term(cells["kind"]),
+            "".join(phase for phase in "ABC" if phase in cells["phases"].upper()),
+            _term(cells["persistence"]),
+            cells["section_after"],
+        )
         if truths.setdefault(matches[0], truth) != truth:
             raise InputError(f"{path}, row {row.line}: {cells['file']!r} is labelled twice, differently")
     return truths
+
+
+def _term(text: str) -> str:
+    """`Phase-to-ground` is `phase_to_ground`."""
+    return "_".join(text.casefold().replace("-", " ").split())
 
 
 def _stem(name: str) -> str:
