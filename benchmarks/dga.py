@@ -1,4 +1,4 @@
-"""The figures in docs/dga.md and docs/dga-methods.md.
+"""The figures in docs/dga-accuracy.md.
 
 python benchmarks/dga.py speed
 python benchmarks/dga.py accuracy|papers ../shared/data/dga
@@ -91,6 +91,12 @@ def accuracy(folder, repeats=5):
     normal = np.array(said["default"]) == "Normal"
     print(f"Healthy called Normal: {normal[truth == 'Normal'].mean():.1%}")
     print(f"Faulty called Normal: {normal[truth != 'Normal'].mean():.1%}")
+    low = inspected_ppm[:, :5].sum(axis=1) < 300
+    for method in ("default", "duval-triangle-1"):
+        hits = dga.is_right(np.array(answers[method]), inspected)
+        print(
+            f"Inspected, {method}: {hits[low].sum()} of {low.sum()} under 300 ppm, {hits[~low].sum()} others"
+        )
     _reliability("cases", np.array(confidence), right)
     _reliability("inspected", np.array(chances), dga.is_right(np.array(answers["default"]), inspected))
 
@@ -166,6 +172,7 @@ def _compare_svms(name, x, y):
     grid = {"estimator__C": [1, 10, 100], "estimator__gamma": [0.01, 0.1, 1]}
     machines = {
         "MMP-SVM": MultiParameterSVC(),
+        "MMP-SVM, no ascent": MultiParameterSVC(max_iter=0),
         "grid SVM": GridSearchCV(OneVsRestClassifier(SVC()), grid, cv=3),
     }
     splits = [train_test_split(x, y, train_size=1 / 3, stratify=y, random_state=seed) for seed in range(5)]

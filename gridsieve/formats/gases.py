@@ -167,6 +167,8 @@ def _body(
             continue
         if record[0].strip(" :：").casefold() in _NO_SAMPLE:
             continue
+        if not lines and all(cell.strip() in ("", "-") for cell in used(record)):
+            continue
         if not lines and _is_row_of_units([record[gases[gas]].strip() for gas in FAULT_GASES]):
             units |= {gas: unit_in(record[place]) or units[gas] for gas, place in gases.items()}
             continue
