@@ -12,20 +12,29 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gridsieve.config.settings import load_settings
+from gridsieve.formats.corrections import Corrections
+from gridsieve.formats.pd import read_pattern
 from gridsieve.formats.sources import in_archive
+from gridsieve.gases import GasSample
+from gridsieve.models.dga.model import DgaModel
+from gridsieve.models.pd.model import PdModel
 from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.streams.live import watch, wire
+from gridsieve.streams.live.annotation import AnnotatorStage, DiagnoserStage
 from gridsieve.streams.live.broker import Record
 from gridsieve.streams.live.journal import Journal, Sent
 from gridsieve.streams.live.stages import CleanerStage, EncoderStage
 from gridsieve.streams.live.store import connect
 from gridsieve.streams.results import Result
+from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis, Sample
 from gridsieve.workers.encoder import Encoder
 from gridsieve.workers.messages import Event, Verdict
 from scripts.local_services import Redis
 from tests.scenes import GRID, MODEL, NOON_S, Scene, upload
+from tests.transformers import ARCING, sample
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
+DIAGNOSIS = V1.with_name("v1-diagnosis")
 ALARM, FIRST_RECORDING = "ev-291aaec998ba", "291aaec998bae1f35c9b"
 NOW_US = round((NOON_S + 3) * 1e6)
 
@@ -159,3 +168,60 @@ def test_a_restored_cleaner_sends_what_was_unsent_and_takes_a_late_recording_int
     [event] = {letter.key: json.loads(letter.value) for letter in sent if letter.topic == "events"}.values()
     assert (event["id"], event["devices"], event["recordings"]) == (ALARM, ["a1", "b1", "b2"], 3)
     assert (event["revision"], event["strikes"], event["status"]) == (3, 1, "active")
+
+
+def test_dga_and_pd_models_diagnose():
+    [arcing] = DgaModel.load(DIAGNOSIS / "models").diagnose([GasSample(ppm=ARCING)])
+    assert {arcing.label, *(arcing.methods[name] for name in ("hec", "mmp-svm", "smote-bagging"))} == {"D2"}
+    measured = wire.measurement_of(stored_record("pd.measurements", DIAGNOSIS), 1 << 20)
+    assert (measured.source, measured.transformer, measured.time) == ("t1.csv", "T1", "2026-06-02")
+    [verdict] = PdModel.load(DIAGNOSIS / "models").diagnose([read_pattern(measured.content, "t1.csv").counts])
+    assert (verdict.label, verdict.dangerous) == ("internal", True)
+
+
+@pytest.mark.parametrize(
+    ("topic", "kind"),
+    [("dga.samples", Sample), ("diagnoses", Diagnosis), ("events.annotated", AnnotatedEvent)],
+)
+def test_diagnosis_messages_open_whole(topic, kind):
+    record = stored_record(topic, DIAGNOSIS)
+    assert_whole(record.value, [wire.message_of(record, kind)])
+
+
+def test_a_replay_with_diagnoses_opens_whole():
+    folder = DIAGNOSIS / "replay"
+    result = Result.read(folder)
+    for part in ("events", "verdicts", "diagnoses", "rejected"):
+        assert_whole((folder / f"{part}.jsonl").read_bytes(), getattr(result, part))
+    assert_whole((folder / "run.json").read_bytes(), [result.run])
+    [event] = result.events
+    assert (event.transformer, event.dga.latest.label, event.pd.latest.label) == ("T1", "D2", "internal")
+
+
+def test_a_correction_opens_whole_with_its_recording():
+    corrections = Corrections(DIAGNOSIS / "corrections")
+    [correction] = corrections.standing()
+    [path] = (corrections.folder / "records").iterdir()
+    assert kept(json.loads(path.read_bytes()), msgspec.to_builtins(corrections.get(correction.id)))
+    assert (correction.label, correction.rescued) == ("fault", True)
+    assert corrections.upload(correction).recording().device == "c1"
+
+
+def test_a_restored_diagnoser_and_annotator_follow_up_the_stored_alarm(redis_port):
+    settings, diagnoses, annotated = restored(redis_port, DIAGNOSIS), [], []
+    diagnoser, annotator = (
+        DiagnoserStage(settings, diagnoses.extend),
+        AnnotatorStage(settings, annotated.extend),
+    )
+    assert [stage.resume(lane) for stage in (diagnoser, annotator) for lane in (0, 1)] == [1, 1, 1, 2]
+    after = wire.feed_letter(sample("2026-06-20", ARCING, "T1"))
+    diagnoser.process({0: [stored_record("dga.samples", DIAGNOSIS), record_of(after, 2)]})
+    [diagnosis] = diagnoses  # The first sample is known already.
+    annotator.process({1: [record_of(diagnosis, 2)]})
+    [event] = [json.loads(letter.value) for letter in annotated]
+    assert (event["id"], event["dga"]["latest"]["label"], event["pd"]["latest"]["label"]) == (
+        ALARM,
+        "Normal",
+        "internal",
+    )
+    assert event["dga"]["follow_up"]["dangerous"]
