@@ -57,7 +57,7 @@ def library(methods=METHODS):
     """Train on three blocks and test on the fourth: with every class, and with each left out in turn."""
     files, patterns = measured("acoustic")
     labels, blocks = np.array([f.parent.name for f in files]), np.array([f.name.split("_")[0] for f in files])
-    classes = sorted(set(labels))
+    classes = np.unique(labels).tolist()
     said, scored = {}, {}
     for unseen in (None, *classes):
         for block in np.unique(blocks):

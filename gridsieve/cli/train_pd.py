@@ -26,7 +26,9 @@ def run(args: Namespace) -> None:
 
     for label, count in model.card["data"].items():
         unused = count - model.card["used"][label]
-        notes = f"; {unused:,} left out, for showing no discharge" if unused else ""
+        notes = (
+            f"; {unused:,} left out: they differ from the rest in showing discharge or not" if unused else ""
+        )
         print(f"{count:>7,}  {label} ({'harmless' if label in model.harmless else 'needs attention'}){notes}")
     right = model.card["scores"]["cross_validated_percent_right"][args.method]
     print(f"In cross-validation, {right}% of the discharges were named right. Wrote the model to {args.out}.")

@@ -18,7 +18,7 @@ def draw_pattern(counts: Floats, title: str, caption: str, out: Path) -> None:
     if counts.any():
         least = counts[counts > 0].min()
         scale = LogNorm(least, max(counts.max(), 10 * least))
-        shown = np.ma.masked_equal(counts, 0)  # type: ignore[no-untyped-call]
+        shown = np.ma.masked_equal(counts, 0)
         image = axes.imshow(
             shown, norm=scale, origin="lower", extent=(0, 360, 0, 100), aspect="auto", interpolation="nearest"
         )

@@ -28,7 +28,8 @@ def simulate_pattern(kind: str, seed: int) -> Floats:
     rng = np.random.default_rng([seed, (*TYPES, NOISE).index(kind)])
     phases, amplitudes = _as_sensed(simulate_pulses(kind, rng), rng)
     extent = [(0, amplitudes.max() * rng.uniform(1, 1.3)), (0, 1)]
-    return np.histogram2d(amplitudes, (phases + rng.random()) % 1, (_ROWS, _COLUMNS), extent)[0]
+    counts: Floats = np.histogram2d(amplitudes, (phases + rng.random()) % 1, (_ROWS, _COLUMNS), extent)[0]
+    return counts
 
 
 def simulate_pulses(kind: str, rng: Generator) -> Pulses:

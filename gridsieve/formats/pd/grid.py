@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gridsieve.config.numbers import decimal_marks, parse_number
 from gridsieve.config.tables import MAX_ROWS_ABOVE_HEADER, MAX_SHEET_CELLS, decode_text, is_workbook, sheets
 from gridsieve.errors import InputError
 
@@ -28,7 +29,6 @@ AMPLITUDE_TITLE = re.compile(
 )
 
 _NUMBER = re.compile(r"[-+−]?(?:\d[\d.,'\u00a0\u202f ]*|[.,]\d+)(?:[eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _SEPARATORS = "\t;|，, "
 _SAMPLED_LINES = 9
 _LARGEST = 1e30
@@ -119,27 +119,26 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _is_numbers(cells: list[str], usual_words: int = 0) -> bool:
     """Two or more cells are numbers, with hardly more text than the table's other rows have."""
-    numbers = sum(1 for cell in cells if _NUMBER.fullmatch(cell))
-    return numbers > 1 and _count_words(cells) <= max(usual_words + 1, numbers / 4)
+    words = _count_words(cells)
+    numbers = len(cells) - cells.count("") - words
+    return numbers > 1 and words <= max(usual_words + 1, numbers / 4)
 
 
 def _count_words(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell and not _NUMBER.fullmatch(cell))
+    return sum(1 for cell in cells if cell and not cell.isdecimal() and not _NUMBER.fullmatch(cell))
 
 
 def _rows_above(lines: list[str], separator: str, name: str) -> list[list[str]]:
     above: list[list[str]] = []
+    usual_words = _count_words(_cells(lines[-1], separator))
     for line in lines[: MAX_ROWS_ABOVE_HEADER + 1]:
         cells = _cells(line, separator)
-        is_data = len(cells) > 1 and not line.startswith("# ") and any(map(_NUMBER.fullmatch, cells))
-        if is_data and (_is_numbers(cells) or _is_numbers(cells, _count_words(_cells(lines[-1], separator)))):
+        if not line.startswith("# ") and _is_numbers(cells, usual_words):
             return above
         above.append([line.strip()] if separator == " " and re.search("[:=]", line) else cells)
     if len(above) == len(lines):
         return above
-    raise InputError(
-        f"{name}: not a PD pattern: none of the first {MAX_ROWS_ABOVE_HEADER} rows has two numbers"
-    )
+    raise InputError(f"{name}: not a PD pattern: none of its first {len(above)} rows has two numbers")
 
 
 def _values(lines: list[str], separator: str, name: str) -> tuple[Numbers, Text]:
@@ -156,13 +155,15 @@ def _values(lines: list[str], separator: str, name: str) -> tuple[Numbers, Text]
 
 def _plain_values(lines: list[str], separator: str) -> tuple[Numbers, Text]:
     """The quick way, for plain numbers and whole columns of text, such as times."""
+    delimiter = separator.strip(" ") or None
+    if not any("." in line or "e" in line or "E" in line for line in lines):
+        with suppress(ValueError):  # Whole numbers parse twice as fast.
+            return np.loadtxt(lines, np.int64, comments=None, delimiter=delimiter, ndmin=2).astype(float), {}
     first = _cells(lines[0], separator)
     worded = len(first) < 12 and any(map(_NUMBER.fullmatch, first))
     text = {k: (0, cell) for k, cell in enumerate(first) if worded and cell and not _NUMBER.fullmatch(cell)}
     columns = [k for k in range(len(first)) if k not in text] if text else None
-    values = np.loadtxt(
-        lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2, usecols=columns
-    )
+    values = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2, usecols=columns)
     if not np.abs(values).max() < _LARGEST:
         raise ValueError("a number is not finite")
     if columns:
@@ -185,13 +186,9 @@ def _values_by_cell(rows: list[list[str]], points_group: bool) -> tuple[Numbers,
     """The slow way, for empty cells, quotes, text and numbers as other countries write them."""
     spellings = {cell for cells in rows for cell in cells}
     numeric = {cell for cell in spellings if _NUMBER.fullmatch(cell)}
-    with_comma = [cell for cell in numeric if "," in cell]
-    commas_group = all(map(_GROUPED.fullmatch, with_comma)) and any(
-        c.strip("0") and "," not in c for c in numeric
-    )
-    marks = {"−": "-", ",": "" if commas_group else ".", ".": "" if points_group else "."}
-    plain = str.maketrans(marks | dict.fromkeys("'\u00a0\u202f ", ""))
-    known = {cell: value for cell in numeric if abs(value := _float(cell.translate(plain))) < _LARGEST}
+    decimal = "," if points_group else _decimal_mark(numeric)
+    parsed = ((cell, parse_number(cell.replace("−", "-"), decimal)) for cell in numeric)
+    known = {cell: value for cell, value in parsed if value is not None and abs(value) < _LARGEST}
     values = np.full((len(rows), max(map(len, rows))), np.nan)
     text: Text = {}
     for row, cells in enumerate(rows):
@@ -202,8 +199,8 @@ def _values_by_cell(rows: list[list[str]], points_group: bool) -> tuple[Numbers,
     return values, text
 
 
-def _float(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan
+def _decimal_mark(cells: set[str]) -> str:
+    """Where no cell proves it, 1,234 beside whole numbers is a whole number too."""
+    if proved := decimal_marks(cells):
+        return max(proved)
+    return "." if any(cell.strip("0") and "," not in cell for cell in cells) else ","

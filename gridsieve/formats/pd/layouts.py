@@ -92,7 +92,7 @@ def _column(grid: Grid, column: int, meaning: str) -> Numbers:
 def _linear(amplitudes: Numbers, unit: str) -> Numbers:
     """Sizes without their polarity, and not in decibels."""
     if _DECIBELS.search(unit) and len(amplitudes):
-        return 10 ** ((amplitudes - amplitudes.max()) / 20)
+        amplitudes = 10 ** ((amplitudes - amplitudes.max()) / 20)
     return np.abs(amplitudes)
 
 
