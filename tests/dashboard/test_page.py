@@ -189,7 +189,7 @@ def test_a_chinese_browser_gets_every_word_and_reason_in_chinese(browser, served
     sentences |= {one.summary for one in result.diagnoses} | set(MEANINGS.values())
     sentences |= {reading.change for one in result.events for reading in (one.dga, one.pd) if reading.change}
     scripts = [one for one in (files("gridsieve.dashboard") / "web").iterdir() if one.name.endswith(".js")]
-    words = {word for one in scripts for word in re.findall(r'\bt\("([^"]+)"', one.read_text("utf-8"))}
+    words = {word for one in scripts for word in re.findall(r'\bt\(\s*"([^"]+)"', one.read_text("utf-8"))}
     english = re.compile(r"\b(?!ppm|gridsieve|dashboard|events|csv)[A-Z]?[a-z]{3,}\b")
 
     with tab(browser, locale="zh-CN") as page:

@@ -10,9 +10,12 @@ import { failure, source } from "source";
 import { store } from "store";
 
 function fate(alarm) {
-  if (alarm.status === "withdrawn") return h("p.notice", t("This alarm was withdrawn: it proved to be no fault."));
+  if (alarm.status === "withdrawn")
+    return h("p.notice", t("This alarm was withdrawn: it proved to be no fault."));
   const successor = h("a", { href: link({ event: alarm.merged_into }) }, t("Open that alarm"));
-  return alarm.status === "merged" && h("p.notice", t("This alarm proved to be part of another."), " ", successor);
+  return (
+    alarm.status === "merged" && h("p.notice", t("This alarm proved to be part of another."), " ", successor)
+  );
 }
 
 function summary(alarm) {
@@ -25,7 +28,10 @@ function summary(alarm) {
       h("p.place", section ? sectionName(section) : t("{0}, not located", busName(alarm))),
       facts([
         [t("First struck"), dateTime(alarm.time)],
-        [t("Last struck"), alarm.strikes > 1 && `${clock(alarm.last_time)} (${t("{0} strikes", alarm.strikes)})`],
+        [
+          t("Last struck"),
+          alarm.strikes > 1 && `${clock(alarm.last_time)} (${t("{0} strikes", alarm.strikes)})`,
+        ],
         [t("Lasted"), t(PERSISTENCES[alarm.persistence])],
         [t("Station / bus"), busName(alarm)],
         [t("Feeder"), section?.feeder],
@@ -38,7 +44,11 @@ function summary(alarm) {
 
 function transformer(alarm) {
   const diagnosed = [alarm.dga, alarm.pd].some((reading) => reading?.latest || reading?.follow_up);
-  if (diagnosed) return h("div.pair", ["dga", "pd"].map((kind) => readingCard(kind, alarm.transformer, alarm[kind])));
+  if (diagnosed)
+    return h(
+      "div.pair",
+      ["dga", "pd"].map((kind) => readingCard(kind, alarm.transformer, alarm[kind])),
+    );
   const why = alarm.transformer
     ? t("No gas sample or PD measurement of {0} is known.", alarm.transformer)
     : t("Nothing is known of the transformer that fed this fault.");
@@ -60,14 +70,23 @@ export function alarmDetail() {
     const row = (one) =>
       h(
         "button.pick",
-        { "data-id": one.id, title: one.device, "aria-current": one.id === picked && "true", onclick: () => pick(one) },
+        {
+          "data-id": one.id,
+          title: one.device,
+          "aria-current": one.id === picked && "true",
+          onclick: () => pick(one),
+        },
         h(`span.dot.${side(one.device)}`),
         h("span.name", one.device || one.source),
         one.correction && "✎",
         h("time", clock(one.time)),
       );
     const left = recordings.total - recordings.rows.length;
-    return [recordings.rows.map(row), left > 0 && note(t("and {0} more", left)), !recordings.total && note(t("Loading…"))];
+    return [
+      recordings.rows.map(row),
+      left > 0 && note(t("and {0} more", left)),
+      !recordings.total && note(t("Loading…")),
+    ];
   }
 
   function pick(one) {
@@ -87,7 +106,10 @@ export function alarmDetail() {
 
   function drawFeeder() {
     const pickDevice = (device) => pick(recordings?.rows.find((one) => one.device === device));
-    const unlisted = () => note(t("No topology lists these devices, so the feeder cannot be drawn: {0}", alarm.devices.join(", ")));
+    const unlisted = () =>
+      note(
+        t("No topology lists these devices, so the feeder cannot be drawn: {0}", alarm.devices.join(", ")),
+      );
     const bus = alarm.bus_key ? source.item("bus", alarm.bus_key) : Promise.resolve();
     loadFeeder(bus, (indicators) => (indicators ? feederDiagram(indicators, alarm, pickDevice) : unlisted()));
   }
@@ -96,7 +118,15 @@ export function alarmDetail() {
     const next = store.alarms.get(id);
     if (!next) {
       alarm = undefined;
-      put(element, id && note(store.state.loading ? t("Loading…") : t("This page does not hold the alarm {0}. It may be too old.", id)));
+      put(
+        element,
+        id &&
+          note(
+            store.state.loading
+              ? t("Loading…")
+              : t("This page does not hold the alarm {0}. It may be too old.", id),
+          ),
+      );
     }
     if (!next || next === alarm) return;
     if (next.id !== alarm?.id) {

@@ -12,7 +12,10 @@ const newest = (a, b) => descending(a.last_time, b.last_time) || descending(a.id
 const worst = (a, b) => rank(b) - rank(a) || newest(a, b);
 const hourOf = (alarm) => `${alarm.last_time.slice(0, 10)} ${alarm.last_time.slice(11, 13)}:00`;
 const ORDERS = {
-  hour: { compare: (a, b) => descending(a.last_time.slice(0, 13), b.last_time.slice(0, 13)) || worst(a, b), group: hourOf },
+  hour: {
+    compare: (a, b) => descending(a.last_time.slice(0, 13), b.last_time.slice(0, 13)) || worst(a, b),
+    group: hourOf,
+  },
   newest: { compare: newest, group: hourOf },
   worst: { compare: worst, group: (alarm) => alarm.last_time.slice(0, 10) },
 };
@@ -23,11 +26,21 @@ const filter = { ...NO_FILTER, order: "hour" };
 function matching(alarms) {
   const words = filter.text.toLowerCase().split(/\s+/).filter(Boolean);
   const mentions = (alarm) =>
-    [alarm.id, alarm.time, faultName(alarm), busName(alarm), alarm.section?.feeder, alarm.transformer, ...alarm.devices]
+    [
+      alarm.id,
+      alarm.time,
+      faultName(alarm),
+      busName(alarm),
+      alarm.section?.feeder,
+      alarm.transformer,
+      ...alarm.devices,
+    ]
       .join(" ")
       .toLowerCase();
   return alarms
-    .filter((alarm) => ["severity", "kind", "station"].every((key) => !filter[key] || alarm[key] === filter[key]))
+    .filter((alarm) =>
+      ["severity", "kind", "station"].every((key) => !filter[key] || alarm[key] === filter[key]),
+    )
     .filter((alarm) => words.every((word) => mentions(alarm).includes(word)));
 }
 
@@ -41,9 +54,19 @@ function row(alarm, open) {
       "aria-current": open && "true",
       onclick: () => open && markSeen([alarm.id]),
     },
-    h("div.line", severityBadge(alarm.severity), h("strong", faultName(alarm)), h("time", clock(alarm.last_time))),
+    h(
+      "div.line",
+      severityBadge(alarm.severity),
+      h("strong", faultName(alarm)),
+      h("time", clock(alarm.last_time)),
+    ),
     h("div.where", alarm.section ? sectionName(alarm.section) : t("{0}, not located", busName(alarm))),
-    h("div.line.small", alarm.section && h("span", busName(alarm)), alarm.strikes > 1 && h("span", t("{0} strikes", alarm.strikes)), tags(alarm)),
+    h(
+      "div.line.small",
+      alarm.section && h("span", busName(alarm)),
+      alarm.strikes > 1 && h("span", t("{0} strikes", alarm.strikes)),
+      tags(alarm),
+    ),
   );
 }
 
@@ -51,7 +74,8 @@ export function alarmsView() {
   const [counts, controls, list] = [h("div.counts"), h("div.controls"), h("div.list", { id: "alarms" })];
   const detail = alarmDetail();
   let [limit, chosen, first, held, stations] = [PAGE];
-  for (const type of ["pointerdown", "keydown", "wheel"]) detail.element.addEventListener(type, () => (held = true), { passive: true });
+  for (const type of ["pointerdown", "keydown", "wheel"])
+    detail.element.addEventListener(type, () => (held = true), { passive: true });
 
   function change(values) {
     Object.assign(filter, values);
@@ -62,7 +86,8 @@ export function alarmsView() {
 
   function drawControls(all) {
     const names = [...new Set([filter.station, ...all.map((alarm) => alarm.station)])].filter(Boolean).sort();
-    if (names.join("\n") === stations || (stations != null && controls.contains(document.activeElement))) return;
+    if (names.join("\n") === stations || (stations != null && controls.contains(document.activeElement)))
+      return;
     stations = names.join("\n");
     const everywhere = [["", t("All stations")], ...names.map((name) => [name, name])];
     put(
@@ -79,7 +104,11 @@ export function alarmsView() {
       const on = filter.severity === severity;
       return h(
         `button.count.${severity}`,
-        { "data-id": severity, "aria-pressed": String(on), onclick: () => change({ severity: on ? "" : severity }) },
+        {
+          "data-id": severity,
+          "aria-pressed": String(on),
+          onclick: () => change({ severity: on ? "" : severity }),
+        },
         h("strong", number(all.filter((alarm) => alarm.severity === severity).length)),
         t(SEVERITY_NAMES[severity]),
       );
@@ -101,14 +130,24 @@ export function alarmsView() {
     const [all, order] = [active(), ORDERS[filter.order]];
     const found = matching(all);
     const unseen = found.filter((alarm) => store.unseen.has(alarm.id)).sort(worst);
-    const shown = [...unseen, ...found.filter((alarm) => !store.unseen.has(alarm.id)).sort(order.compare)].slice(0, limit);
+    const shown = [
+      ...unseen,
+      ...found.filter((alarm) => !store.unseen.has(alarm.id)).sort(order.compare),
+    ].slice(0, limit);
     // An unattended page shows the top alarm. Once someone works in it, that must not change under them.
     if (!held) first = shown[0]?.id;
     const open = chosen ?? first;
-    const seeAll = h("button.quiet", { onclick: () => markSeen(unseen.map((alarm) => alarm.id)) }, t("Mark all as seen"));
+    const seeAll = h(
+      "button.quiet",
+      { onclick: () => markSeen(unseen.map((alarm) => alarm.id)) },
+      t("Mark all as seen"),
+    );
     const heading = (alarm, at) => {
       if (at < unseen.length) return at === 0 && h("div.group.urgent", t("New"), seeAll);
-      return (at === unseen.length || order.group(alarm) !== order.group(shown[at - 1])) && h("div.group", order.group(alarm));
+      return (
+        (at === unseen.length || order.group(alarm) !== order.group(shown[at - 1])) &&
+        h("div.group", order.group(alarm))
+      );
     };
     drawControls(all);
     drawCounts(all);
@@ -117,7 +156,12 @@ export function alarmsView() {
       found.length < all.length && filterNotice(all, found),
       shown.map((alarm, at) => [heading(alarm, at), row(alarm, alarm.id === open)]),
       !all.length && note(store.state.loading ? t("Loading…") : t("No alarms.")),
-      found.length > limit && h("button.more", { onclick: () => ((limit += 2 * PAGE), draw()) }, t("Show more ({0} left)", found.length - limit)),
+      found.length > limit &&
+        h(
+          "button.more",
+          { onclick: () => ((limit += 2 * PAGE), draw()) },
+          t("Show more ({0} left)", found.length - limit),
+        ),
     );
     detail.show(open);
   }

@@ -16,14 +16,18 @@ export function chart(height, label, paint) {
     context.textBaseline = "middle";
     paint(context, width, height);
   };
-  new ResizeObserver((_, observer) => (canvas.isConnected ? canvas.repaint() : observer.disconnect())).observe(canvas);
+  new ResizeObserver((_, observer) =>
+    canvas.isConnected ? canvas.repaint() : observer.disconnect(),
+  ).observe(canvas);
   return canvas;
 }
 
 /** Maps values onto pixels; `.invert` goes back. */
 export function scale(low, high, from, to) {
   const factor = (to - from) / (high - low || 1);
-  return Object.assign((value) => from + (value - low) * factor, { invert: (pixel) => low + (pixel - from) / factor });
+  return Object.assign((value) => from + (value - low) * factor, {
+    invert: (pixel) => low + (pixel - from) / factor,
+  });
 }
 
 /** About `count` round values from low to high. */
@@ -40,7 +44,11 @@ export function line(context, name, x0, y0, x1, y1, dashes = []) {
   context.strokeStyle = colour(name);
   context.lineWidth = 1;
   context.setLineDash(dashes);
-  context.stroke(new Path2D(`M${Math.round(x0) + 0.5} ${Math.round(y0) + 0.5} L${Math.round(x1) + 0.5} ${Math.round(y1) + 0.5}`));
+  context.stroke(
+    new Path2D(
+      `M${Math.round(x0) + 0.5} ${Math.round(y0) + 0.5} L${Math.round(x1) + 0.5} ${Math.round(y1) + 0.5}`,
+    ),
+  );
   context.setLineDash([]);
 }
 

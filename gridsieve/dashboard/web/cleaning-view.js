@@ -14,25 +14,55 @@ const STEPS = [
 ];
 
 function funnel({ recordings, alarms, verdicts }) {
-  const bar = (kind, count) => h(`span.bar.${kind}`, { style: { width: `${(100 * count) / (recordings || 1)}%` } });
-  const stage = (name, left, ...bars) => [h("div.stage", h("strong", number(left)), name), h("div.track", bars)];
+  const bar = (kind, count) =>
+    h(`span.bar.${kind}`, { style: { width: `${(100 * count) / (recordings || 1)}%` } });
+  const stage = (name, left, ...bars) => [
+    h("div.stage", h("strong", number(left)), name),
+    h("div.track", bars),
+  ];
   const reason = (verdict, [head, count]) =>
-    h("a", { href: link({ view: "dropped", verdict, head }) }, h("span.number", number(count)), h("span", said(head)));
+    h(
+      "a",
+      { href: link({ view: "dropped", verdict, head }) },
+      h("span.number", number(count)),
+      h("span", said(head)),
+    );
   let left = recordings;
   const steps = STEPS.map(([verdict, name]) => {
     const { count, reasons } = verdicts[verdict];
     const others = count - reasons.reduce((sum, [, times]) => sum + times, 0);
     left -= count;
-    const total = h("a.removed", { href: link({ view: "dropped", verdict }) }, h("span.number", count ? `−${number(count)}` : 0), outcomeBadge(verdict));
+    const total = h(
+      "a.removed",
+      { href: link({ view: "dropped", verdict }) },
+      h("span.number", count ? `−${number(count)}` : 0),
+      outcomeBadge(verdict),
+    );
     return [
-      stage(t(name), left, bar(verdict === "duplicate" ? "representative" : "kept", left), count > 0 && bar(verdict, count)),
-      h("div.why", total, reasons.map((one) => reason(verdict, one)), others > 0 && note(t("and {0} more", others))),
+      stage(
+        t(name),
+        left,
+        bar(verdict === "duplicate" ? "representative" : "kept", left),
+        count > 0 && bar(verdict, count),
+      ),
+      h(
+        "div.why",
+        total,
+        reasons.map((one) => reason(verdict, one)),
+        others > 0 && note(t("and {0} more", others)),
+      ),
     ];
   });
   const fewer = recordings > alarms ? ` (−${number(100 - (100 * alarms) / recordings, 1)}%)` : "";
   return card(
     t("From {0} recordings to {1} alarms", recordings, alarms) + fewer,
-    h("div.funnel", { id: "funnel" }, stage(t("Recordings"), recordings, bar("kept", recordings)), h("div"), steps),
+    h(
+      "div.funnel",
+      { id: "funnel" },
+      stage(t("Recordings"), recordings, bar("kept", recordings)),
+      h("div"),
+      steps,
+    ),
   );
 }
 
@@ -55,9 +85,20 @@ export function cleaningView() {
     plots.forEach((plot) => plot.show(points));
     const present = Object.keys(points).filter((outcome) => points[outcome].length);
     const button = (outcome) =>
-      h("button.quiet", { "data-id": outcome, "aria-pressed": String(!hidden.has(outcome)), onclick: (event) => toggle(outcome, event) }, outcomeBadge(outcome));
+      h(
+        "button.quiet",
+        {
+          "data-id": outcome,
+          "aria-pressed": String(!hidden.has(outcome)),
+          onclick: (event) => toggle(outcome, event),
+        },
+        outcomeBadge(outcome),
+      );
     const drawn = present.reduce((sum, outcome) => sum + points[outcome].length, 0);
-    return [present.map(button), note(t("{0} of {1} recordings are drawn. Click a point to open it.", drawn, placed))];
+    return [
+      present.map(button),
+      note(t("{0} of {1} recordings are drawn. Click a point to open it.", drawn, placed)),
+    ];
   }
 
   return {
@@ -67,7 +108,11 @@ export function cleaningView() {
       h(
         "div.pair",
         card(t("PCA map"), note(t("Recordings that look alike lie close together.")), plots[0].canvas),
-        card(t("Decision graph"), note(t("Upper right: the centre of a known kind. Upper left: unlike anything known.")), plots[1].canvas),
+        card(
+          t("Decision graph"),
+          note(t("Upper right: the centre of a known kind. Upper left: unlike anything known.")),
+          plots[1].canvas,
+        ),
       ),
       key,
     ),

@@ -15,8 +15,15 @@ function place([ch4, c2h4, c2h2]) {
 
 function zone([name, corners]) {
   const points = corners.map(place);
-  const [x, y] = [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length + (LABELLED_OUTSIDE[name]?.[axis] ?? 0));
-  return [svg(`polygon.zone.${name}`, { points: points.join(" ") }, svg("title", meaning(name))), svg("text", { x, y: y + 4 }, name)];
+  const [x, y] = [0, 1].map(
+    (axis) =>
+      points.reduce((sum, point) => sum + point[axis], 0) / points.length +
+      (LABELLED_OUTSIDE[name]?.[axis] ?? 0),
+  );
+  return [
+    svg(`polygon.zone.${name}`, { points: points.join(" ") }, svg("title", meaning(name))),
+    svg("text", { x, y: y + 4 }, name),
+  ];
 }
 
 function duvalTriangle(samples) {
@@ -29,7 +36,11 @@ function duvalTriangle(samples) {
     "svg.duval",
     { viewBox: "0 0 280 234", role: "img", "aria-label": t("Duval triangle") },
     [0, 1].map((layer) => zones.map((parts) => parts[layer])),
-    [["CH₄", 140, 12], ["C₂H₄", 252, 228], ["C₂H₂", 28, 228]].map(([gas, x, y]) => svg("text.corner", { x, y }, gas)),
+    [
+      ["CH₄", 140, 12],
+      ["C₂H₄", 252, 228],
+      ["C₂H₂", 28, 228],
+    ].map(([gas, x, y]) => svg("text.corner", { x, y }, gas)),
     samples.map(mark),
   );
 }
@@ -38,7 +49,13 @@ function gasTable(samples) {
   const gases = [...new Set(samples.flatMap(([sample]) => Object.keys(sample.gases)))];
   const formula = (gas) => gas.replace(/\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[digit]);
   const cell = (ppm) => h("td.number", ppm == null ? "–" : rounded(ppm));
-  const rows = gases.map((gas) => h("tr", h("td", formula(gas)), samples.map(([sample]) => cell(sample.gases[gas]))));
+  const rows = gases.map((gas) =>
+    h(
+      "tr",
+      h("td", formula(gas)),
+      samples.map(([sample]) => cell(sample.gases[gas])),
+    ),
+  );
   return h("div.gases", table(["ppm", ...samples.map(([sample]) => sample.time.slice(0, 10))], rows));
 }
 
@@ -52,7 +69,8 @@ function dischargePattern({ pattern, time }) {
       write(context, `${angle}°`, x(angle), height - 8, "center");
     }
     line(context, "grid", x(0), y(0), x(360), y(0));
-    for (let angle = 0; angle <= 360; angle += 5) context.lineTo(x(angle), y((pattern.length / 2) * (1 + 0.9 * Math.sin((angle * Math.PI) / 180))));
+    for (let angle = 0; angle <= 360; angle += 5)
+      context.lineTo(x(angle), y((pattern.length / 2) * (1 + 0.9 * Math.sin((angle * Math.PI) / 180))));
     context.strokeStyle = colour("muted");
     context.stroke();
     context.fillStyle = colour("discharge");
@@ -67,11 +85,15 @@ function dischargePattern({ pattern, time }) {
 }
 
 const meaning = (label) => (Object.hasOwn(embedded.meanings, label) ? said(embedded.meanings[label]) : "");
-export const labelName = (kind, label) => (kind === "dga" ? [said(label), meaning(label)].filter(Boolean).join(" · ") : said(label));
+export const labelName = (kind, label) =>
+  kind === "dga" ? [said(label), meaning(label)].filter(Boolean).join(" · ") : said(label);
 export const danger = (diagnosis) => diagnosis.dangerous && h("span.tag.warn", t("Dangerous"));
 
 function finding([diagnosis, when], reading) {
-  const age = when === "after" ? t("after the fault") : reading.age_s != null && t("{0} before the fault", duration(reading.age_s));
+  const age =
+    when === "after"
+      ? t("after the fault")
+      : reading.age_s != null && t("{0} before the fault", duration(reading.age_s));
   return h(
     "div.finding",
     h(
@@ -81,27 +103,44 @@ function finding([diagnosis, when], reading) {
       danger(diagnosis),
       when === "before" && reading.state === "stale" && h("span.tag.plain", t("Stale")),
     ),
-    note([diagnosis.time.slice(0, 10), age, diagnosis.confidence != null && t("confidence {0}", percent(diagnosis.confidence))].filter(Boolean).join(" · ")),
+    note(
+      [
+        diagnosis.time.slice(0, 10),
+        age,
+        diagnosis.confidence != null && t("confidence {0}", percent(diagnosis.confidence)),
+      ]
+        .filter(Boolean)
+        .join(" · "),
+    ),
     h("p", said(diagnosis.summary)),
   );
 }
 
 function methods([diagnosis]) {
-  const answers = Object.entries(diagnosis.methods).map(([name, label]) => h("tr", h("td", name), h("td", label ?? "–")));
+  const answers = Object.entries(diagnosis.methods).map(([name, label]) =>
+    h("tr", h("td", name), h("td", label ?? "–")),
+  );
   return answers.length > 0 && h("details", h("summary", t("Each method's answer")), h("table", answers));
 }
 
 /** `reading` names the diagnoses `latest` and `follow_up` by their ids. */
 export function readingCard(kind, transformer, reading) {
   const body = h("div.diagnosis");
-  const named = [[reading?.latest, "before"], [reading?.follow_up, "after"]].filter(([id]) => id);
+  const named = [
+    [reading?.latest, "before"],
+    [reading?.follow_up, "after"],
+  ].filter(([id]) => id);
   const found = Promise.all(named.map(async ([id, when]) => [await source.item("diagnosis", id), when]));
   loader(body, failure)(found, (samples) => {
     if (!samples.length) return note(t("None is known."));
-    const pictures = kind === "dga" ? [duvalTriangle(samples), gasTable(samples)] : samples.map(([one]) => dischargePattern(one));
+    const pictures =
+      kind === "dga"
+        ? [duvalTriangle(samples), gasTable(samples)]
+        : samples.map(([one]) => dischargePattern(one));
     return [
       h("div.pictures", pictures),
-      samples.some(([one]) => one.label === "Normal") && note(t("The triangle has no zone for normal gas, so a normal sample's place means nothing.")),
+      samples.some(([one]) => one.label === "Normal") &&
+        note(t("The triangle has no zone for normal gas, so a normal sample's place means nothing.")),
       samples.map((sample) => finding(sample, reading)),
       reading.change && h("p.notice", said(reading.change)),
       methods(samples.at(-1)),

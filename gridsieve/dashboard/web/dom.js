@@ -39,10 +39,23 @@ export const card = (title, ...children) => h("section.card", h("h3", title), ch
 export const note = (text) => h("p.note", text);
 
 export const facts = (pairs) =>
-  h("dl.facts", pairs.filter((pair) => pair && pair[1]).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.filter((pair) => pair && pair[1]).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 export function table(headings, rows) {
-  return h("table", h("thead", h("tr", headings.map((heading) => h("th", heading)))), h("tbody", rows));
+  return h(
+    "table",
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((heading) => h("th", heading)),
+      ),
+    ),
+    h("tbody", rows),
+  );
 }
 
 export function select(label, options, value, onchange) {
@@ -56,7 +69,14 @@ export function searchBox(label, value, oninput) {
     clearTimeout(timer);
     timer = setTimeout(() => oninput(event.target.value), 120);
   };
-  return h("input", { type: "search", placeholder: label, "aria-label": label, maxlength: 200, value, oninput: wait });
+  return h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    maxlength: 200,
+    value,
+    oninput: wait,
+  });
 }
 
 /** A function that shows in `element` what a promise gives, unless a later call overtakes it. */
@@ -64,7 +84,10 @@ export function loader(element, failed) {
   let latest = 0;
   return async (promise, render) => {
     const mine = ++latest;
-    const show = await promise.then((answer) => () => render(answer), (error) => () => failed(error));
+    const show = await promise.then(
+      (answer) => () => render(answer),
+      (error) => () => failed(error),
+    );
     if (mine === latest) putKeepingFocus(element, show());
   };
 }

@@ -19,8 +19,19 @@ export function droppedView() {
   function row(one) {
     return h(
       "a.row",
-      { href: link({ ...where, recording: one.id }), "data-id": one.id, "aria-current": one.id === open && "true" },
-      h("div.line", outcomeBadge(one.verdict), h("strong", one.device || one.source), one.correction && "✎", h("time", dateTime(one.time))),
+      {
+        href: link({ ...where, recording: one.id }),
+        "data-id": one.id,
+        "aria-current": one.id === open && "true",
+      },
+      h(
+        "div.line",
+        outcomeBadge(one.verdict),
+        h("strong", one.device || one.source),
+        one.correction && "✎",
+        source.hasWaveform?.(one.id) && "∿",
+        h("time", dateTime(one.time)),
+      ),
       h("div.small", said(one.reason)),
     );
   }
@@ -43,7 +54,11 @@ export function droppedView() {
       );
       if (!open && rows.length) show((rows.find((one) => source.hasWaveform?.(one.id)) ?? rows[0]).id);
       return [
-        held && note(t("This report holds {0} of the {1} recordings. `gridsieve dashboard` shows them all.", ...held)),
+        !source.served && note(t("∿ marks the recordings whose waveform is in this report.")),
+        held &&
+          note(
+            t("This report holds {0} of the {1} recordings. `gridsieve dashboard` shows them all.", ...held),
+          ),
         rows.length ? rows.map(row) : note(t("No recording matches.")),
       ];
     });
@@ -60,18 +75,26 @@ export function droppedView() {
 
   function drawControls() {
     const change = (values) => go({ ...where, recording: "", ...values });
-    const chip = (key, text) => where[key] && h("button.chip", { title: t("Clear filters"), onclick: () => change({ [key]: "" }) }, text, " ×");
+    const chip = (key, text) =>
+      where[key] &&
+      h("button.chip", { title: t("Clear filters"), onclick: () => change({ [key]: "" }) }, text, " ×");
     put(chips, chip("head", said(where.head ?? "")), chip("device", where.device));
     if (controls.contains(document.activeElement)) return;
     put(
       controls,
       searchBox(t("Search device, file or reason"), where.text, (text) => change({ text })),
-      select(t("Verdict"), choices(t("All in no alarm"), OUTCOMES), where.verdict, (verdict) => change({ verdict, head: "" })),
+      select(t("Verdict"), choices(t("All in no alarm"), OUTCOMES), where.verdict, (verdict) =>
+        change({ verdict, head: "" }),
+      ),
     );
   }
 
   return {
-    element: h("div.split", h("aside", controls, chips, list, pager), h("article.detail", context, h("section.card", panel.element))),
+    element: h(
+      "div.split",
+      h("aside", controls, chips, list, pager),
+      h("article.detail", context, h("section.card", panel.element)),
+    ),
     open(route) {
       where = route;
       const search = link({ ...route, recording: "" });

@@ -22,7 +22,7 @@ function layOut(indicators, faultedFeeder) {
   const byName = (a, b) => a.device.localeCompare(b.device, "en", { numeric: true });
   heads.sort((a, b) => (b.feeder === faultedFeeder) - (a.feeder === faultedFeeder) || byName(a, b));
   let rows = 0;
-  for (const pending = heads.reverse(); pending.length; ) {
+  for (const pending = heads.reverse(); pending.length;) {
     const node = pending.pop();
     node.row = node.children.length ? rows : rows++;
     pending.push(...node.children.sort(byName).reverse());
@@ -33,7 +33,8 @@ function layOut(indicators, faultedFeeder) {
 /** The devices whose outgoing lines are in the section. */
 function inside(nodes, section) {
   const found = new Set(nodes.has(section?.after) ? [nodes.get(section.after)] : []);
-  for (const node of found) node.children.filter((child) => !section.before.includes(child.device)).forEach(found.add, found);
+  for (const node of found)
+    node.children.filter((child) => !section.before.includes(child.device)).forEach(found.add, found);
   return found;
 }
 
@@ -61,12 +62,18 @@ function diagram(indicators, alarm, onPick) {
   const fed = upstream(nodes.get(alarm.section?.after));
 
   const lineTo = (node) => {
-    const from = node.parent ? `M${x(node.parent)} ${y(node.parent)} H${x(node) - step / 2} V${y(node)}` : `M${bus} ${y(node)}`;
+    const from = node.parent
+      ? `M${x(node.parent)} ${y(node.parent)} H${x(node) - step / 2} V${y(node)}`
+      : `M${bus} ${y(node)}`;
     return [`${from} H${x(node)}`, faulted.has(node.parent) ? "faulted" : fed.has(node) ? "fed" : ""];
   };
-  const tail = (node) => [`M${x(node)} ${y(node)} h${step * (faulted.has(node) ? 0.8 : 0.3)}`, faulted.has(node) ? "faulted" : ""];
+  const tail = (node) => [
+    `M${x(node)} ${y(node)} h${step * (faulted.has(node) ? 0.8 : 0.3)}`,
+    faulted.has(node) ? "faulted" : "",
+  ];
   const lines = [...all.map(lineTo), ...all.filter((node) => !node.children.length).map(tail)];
-  const drawn = (kind) => lines.filter((line) => line[1] === kind).map(([d]) => svg(`path.wire.${kind}`, { d }));
+  const drawn = (kind) =>
+    lines.filter((line) => line[1] === kind).map(([d]) => svg(`path.wire.${kind}`, { d }));
   const marker = (node) =>
     svg(
       `g.indicator.${sideOf(node.device, alarm)}`,
@@ -76,13 +83,23 @@ function diagram(indicators, alarm, onPick) {
       svg("text", { y: -12 }, shorten(node.device)),
     );
   const [after] = faulted;
-  const [width, height] = [start + (all.reduce((most, node) => Math.max(most, node.depth), 0) + 0.9) * step, TOP + rows * ROW - 18];
+  const [width, height] = [
+    start + (all.reduce((most, node) => Math.max(most, node.depth), 0) + 0.9) * step,
+    TOP + rows * ROW - 18,
+  ];
   return svg(
     "svg.feeder",
-    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": t("Feeder diagram"), style: { maxWidth: `${1.1 * width}px`, minWidth: `${0.75 * width}px` } },
+    {
+      viewBox: `0 0 ${width} ${height}`,
+      role: "img",
+      "aria-label": t("Feeder diagram"),
+      style: { maxWidth: `${1.1 * width}px`, minWidth: `${0.75 * width}px` },
+    },
     ["", "fed", "faulted"].map(drawn),
     svg("path.busbar", { d: `M${bus} 8 V${height - 4}` }),
-    all.filter((node) => !node.parent).map((node) => svg("text.name", { x: bus - 9, y: y(node) + 4 }, shorten(node.feeder))),
+    all
+      .filter((node) => !node.parent)
+      .map((node) => svg("text.name", { x: bus - 9, y: y(node) + 4 }, shorten(node.feeder))),
     all.map(marker),
     after && svg("path.bolt", { d: BOLT, transform: `translate(${x(after) + step / 2} ${y(after)})` }),
   );
@@ -95,7 +112,11 @@ function legend() {
     ["heard", t("Heard it, no direction")],
     ["silent", t("Silent")],
   ];
-  return h("p.legend", h("span", h("span.stretch"), t("Faulted section")), keys.map(([side, text]) => h("span", h(`span.dot.${side}`), text)));
+  return h(
+    "p.legend",
+    h("span", h("span.stretch"), t("Faulted section")),
+    keys.map(([side, text]) => h("span", h(`span.dot.${side}`), text)),
+  );
 }
 
 function centreOnFault(frame) {

@@ -29,7 +29,9 @@ export function setLanguage(chosen) {
 export function t(text, ...values) {
   const pattern = language === "zh" && Object.hasOwn(CHINESE, text) ? CHINESE[text] : text;
   if (!values.length) return pattern;
-  return pattern.replace(/\{(\d)\}/g, (_, at) => (typeof values[at] === "number" ? number(values[at]) : values[at]));
+  return pattern.replace(/\{(\d)\}/g, (_, at) =>
+    typeof values[at] === "number" ? number(values[at]) : values[at],
+  );
 }
 
 const RULES = REASONS.map(([english, chinese]) => {
@@ -41,13 +43,17 @@ const RULES = REASONS.map(([english, chinese]) => {
 function clause(text) {
   for (const [pattern, chinese] of RULES) {
     const found = pattern.exec(text);
-    if (found) return chinese.replace(/\{(\d)(!?)\}/g, (_, at, nested) => (nested ? clause(found[+at + 1]) : found[+at + 1]));
+    if (found)
+      return chinese.replace(/\{(\d)(!?)\}/g, (_, at, nested) =>
+        nested ? clause(found[+at + 1]) : found[+at + 1],
+      );
   }
   return text;
 }
 
 /** A sentence that gridsieve composed, such as a verdict's reason. A clause with no translation stays as it is. */
-export const said = (text) => (language === "zh" ? text.replace(/\.$/, "").split("; ").map(clause).join("；") : text);
+export const said = (text) =>
+  language === "zh" ? text.replace(/\.$/, "").split("; ").map(clause).join("；") : text;
 
 const FORMATS = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
 export const number = (value, digits = 0) => FORMATS[digits].format(value);

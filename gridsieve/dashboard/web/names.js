@@ -11,7 +11,11 @@ export const KINDS = {
   supply_lost: "Supply lost",
   unknown: "Fault of unknown kind",
 };
-export const PERSISTENCES = { sub_cycle: "Under a cycle", multi_cycle: "Several cycles", permanent: "Permanent" };
+export const PERSISTENCES = {
+  sub_cycle: "Under a cycle",
+  multi_cycle: "Several cycles",
+  permanent: "Permanent",
+};
 export const OUTCOMES = {
   representative: "Representative",
   duplicate: "Duplicate",
@@ -21,12 +25,16 @@ export const OUTCOMES = {
 };
 
 /** Options for a drop-down list: one for everything, then these names. */
-export const choices = (all, names) => [["", all], ...Object.entries(names).map(([key, name]) => [key, t(name)])];
+export const choices = (all, names) => [
+  ["", all],
+  ...Object.entries(names).map(([key, name]) => [key, t(name)]),
+];
 
 export const severityBadge = (severity) => h(`span.badge.${severity}`, t(SEVERITY_NAMES[severity]));
 export const outcomeBadge = (outcome) => h(`span.outcome.${outcome}`, t(OUTCOMES[outcome]));
 export const faultName = (alarm) => [t(KINDS[alarm.kind]), alarm.phases].filter(Boolean).join(" · ");
-export const busName = (alarm) => [alarm.station, alarm.bus].filter(Boolean).join(" / ") || alarm.devices[0] || "";
+export const busName = (alarm) =>
+  [alarm.station, alarm.bus].filter(Boolean).join(" / ") || alarm.devices[0] || "";
 
 export function sectionName({ after, before }) {
   return before.length ? t("Between {0} and {1}", after, before.join(", ")) : t("Beyond {0}", after);

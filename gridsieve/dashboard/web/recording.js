@@ -15,7 +15,12 @@ async function download(id) {
 }
 
 export function recordingPanel({ onCorrected }) {
-  const [about, actions, plot, problem] = [h("div.about"), h("div.actions"), h("div.plot"), h("p.bad", { role: "alert" })];
+  const [about, actions, plot, problem] = [
+    h("div.about"),
+    h("div.actions"),
+    h("div.plot"),
+    h("p.bad", { role: "alert" }),
+  ];
   const loadPlot = loader(plot, failure);
   let shown;
 
@@ -25,7 +30,11 @@ export function recordingPanel({ onCorrected }) {
   };
 
   function correctionButtons(recording) {
-    const remark = h("input", { placeholder: t("Note (optional)"), "aria-label": t("Note (optional)"), maxlength: 2000 });
+    const remark = h("input", {
+      placeholder: t("Note (optional)"),
+      "aria-label": t("Note (optional)"),
+      maxlength: 2000,
+    });
     const button = (label, text) => {
       const send = async () => {
         const corrected = await source.correct({ id: recording.id, label, note: remark.value });
@@ -35,7 +44,8 @@ export function recordingPanel({ onCorrected }) {
       };
       return h("button", { onclick: attempt("The correction was not stored: {0}", send) }, text);
     };
-    if (!recording.correction) return [button("fault", t("This was a fault")), button("junk", t("This was junk")), remark];
+    if (!recording.correction)
+      return [button("fault", t("This was a fault")), button("junk", t("This was junk")), remark];
     const { label, note, alarm } = recording.correction;
     return [
       h("span.tag.warn", label === "fault" ? t("Corrected: a fault") : t("Corrected: junk")),
@@ -63,9 +73,18 @@ export function recordingPanel({ onCorrected }) {
     const save = attempt("The recording cannot be downloaded: {0}", () => download(recording.id));
     put(
       about,
-      h("div.line", outcomeBadge(recording.verdict), h("strong", recording.device), h("time", dateTime(recording.time))),
+      h(
+        "div.line",
+        outcomeBadge(recording.verdict),
+        h("strong", recording.device),
+        h("time", dateTime(recording.time)),
+      ),
       h("p.reason", said(recording.reason)),
-      h("div.line", h("p.path", recording.source), source.served && h("button.download", { onclick: save }, t("Download COMTRADE"))),
+      h(
+        "div.line",
+        h("p.path", recording.source),
+        source.served && h("button.download", { onclick: save }, t("Download COMTRADE")),
+      ),
     );
     if (source.served) put(actions, correctionButtons(recording));
   }

@@ -56,14 +56,19 @@ function reportOf(report) {
       const [outcomes, words] = [verdicts.split(","), text.toLowerCase().split(/\s+/)];
       const rows = every.filter((row) => {
         const mentions = [row.source, row.reason, row.device, row.station].join(" ").toLowerCase();
-        const chosen = outcomes.includes(row.verdict) && (!head || row.head === head) && (!device || row.device === device);
+        const chosen =
+          outcomes.includes(row.verdict) &&
+          (!head || row.head === head) &&
+          (!device || row.device === device);
         return chosen && words.every((word) => mentions.includes(word));
       });
       return { total: rows.length, rows: rows.slice(offset, offset + limit), held };
     },
     async item(kind, id) {
       if (Object.hasOwn(items[kind], id)) return items[kind][id];
-      throw new Error("Left out to keep this report small. `gridsieve dashboard` on the replay's folder shows it.");
+      throw new Error(
+        "Left out to keep this report small. `gridsieve dashboard` on the replay's folder shows it.",
+      );
     },
   };
 }

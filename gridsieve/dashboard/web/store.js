@@ -52,7 +52,9 @@ function take({ alarms, ...state }) {
   if (state.session !== since.session) unconfirmed = new Set(store.alarms.keys());
   since = { session: state.session, position: state.position };
   // A server that is reading the day back passes through revisions that this page has left behind.
-  const fresh = state.loading ? alarms.filter((one) => !(one.revision < store.alarms.get(one.id)?.revision)) : alarms;
+  const fresh = state.loading
+    ? alarms.filter((one) => !(one.revision < store.alarms.get(one.id)?.revision))
+    : alarms;
   const raised = fresh.filter(accept).length > 0;
   const gone = (alarm) => (unconfirmed.has(alarm.id) ? !state.loading : alarm.position < state.oldest);
   const expired = [...store.alarms.values()].filter(gone).filter((alarm) => forget(alarm.id));

@@ -14,21 +14,42 @@ export function transformersView() {
   let [known, text, chosen, showing] = [null, ""];
 
   function row(one, open) {
-    const finding = (kind) => one[kind] && h("div.line.small", h("span", labelName(kind, one[kind].label)), h("time", one[kind].time.slice(0, 10)));
+    const finding = (kind) =>
+      one[kind] &&
+      h(
+        "div.line.small",
+        h("span", labelName(kind, one[kind].label)),
+        h("time", one[kind].time.slice(0, 10)),
+      );
     const href = link({ view: "transformers", name: one.name });
-    return h("a.row", { href, "data-id": one.name, "aria-current": open && "true" }, h("div.line", h("strong", one.name), danger(one)), KINDS.map(finding));
+    return h(
+      "a.row",
+      { href, "data-id": one.name, "aria-current": open && "true" },
+      h("div.line", h("strong", one.name), danger(one)),
+      KINDS.map(finding),
+    );
   }
 
   function rows() {
     const found = known.rows.filter((one) => one.name.toLowerCase().includes(text.trim().toLowerCase()));
     const open = known.rows.find((one) => one.name === chosen) ?? found[0];
     if (JSON.stringify(open) !== showing) {
-      put(detail, open && h("div.pair", KINDS.map((kind) => readingCard(kind, open.name, { latest: open[kind]?.id }))));
+      put(
+        detail,
+        open &&
+          h(
+            "div.pair",
+            KINDS.map((kind) => readingCard(kind, open.name, { latest: open[kind]?.id })),
+          ),
+      );
     }
     showing = JSON.stringify(open);
     if (!known.total) return note(t("No gas samples or PD measurements have been diagnosed."));
     const shown = found.slice(0, MOST_ROWS);
-    return [h("div.group", t("{0} of {1} transformers", shown.length, known.total)), shown.map((one) => row(one, one === open))];
+    return [
+      h("div.group", t("{0} of {1} transformers", shown.length, known.total)),
+      shown.map((one) => row(one, one === open)),
+    ];
   }
 
   const draw = () => known && putKeepingFocus(list, rows());

@@ -12,7 +12,8 @@ const QUANTITIES = {
   residual_current: "Residual current",
   other: "Other channel",
 };
-const heightOf = (panel) => TITLE + Math.round(Math.max(800, innerHeight) * (panel.traces.length > 1 ? 0.115 : 0.065));
+const heightOf = (panel) =>
+  TITLE + Math.round(Math.max(800, innerHeight) * (panel.traces.length > 1 ? 0.115 : 0.065));
 const colourOf = (trace) => ({ a: "phase-a", b: "phase-b", c: "phase-c" })[trace.role[1]] ?? "residual";
 
 function unpack({ bits, count, times_ms: given, panels }) {
@@ -21,11 +22,16 @@ function unpack({ bits, count, times_ms: given, panels }) {
   const decode = ({ low, high }, trace) => {
     const bytes = Uint8Array.from(atob(trace.levels), (letter) => letter.charCodeAt(0));
     const levels = bits === 8 ? bytes : new Uint16Array(bytes.buffer);
-    return Float64Array.from(levels, (level) => (level === gap ? NaN : low + ((high - low) * level) / (gap - 1)));
+    return Float64Array.from(levels, (level) =>
+      level === gap ? NaN : low + ((high - low) * level) / (gap - 1),
+    );
   };
   return {
     times: given.length === count ? given : Array.from({ length: count }, even),
-    panels: panels.map((panel) => ({ ...panel, traces: panel.traces.map((trace) => ({ ...trace, values: decode(panel, trace) })) })),
+    panels: panels.map((panel) => ({
+      ...panel,
+      traces: panel.traces.map((trace) => ({ ...trace, values: decode(panel, trace) })),
+    })),
   };
 }
 
@@ -55,11 +61,22 @@ function paintPanel(context, panel, { times, first, last, x, top, width, height,
     line(context, "grid", LEFT, y(tick), width - RIGHT, y(tick));
     write(context, rounded(tick), LEFT - 6, y(tick), "right");
   }
-  let at = LEFT + 16 + write(context, t(QUANTITIES[panel.quantity]) + (panel.unit && ` (${panel.unit})`), LEFT, top + 13, "left", "text");
+  let at =
+    LEFT +
+    16 +
+    write(
+      context,
+      t(QUANTITIES[panel.quantity]) + (panel.unit && ` (${panel.unit})`),
+      LEFT,
+      top + 13,
+      "left",
+      "text",
+    );
   context.save();
   context.clip(new Path2D(`M${LEFT} ${top} H${width - RIGHT} V${bottom} H${LEFT} Z`));
   for (const trace of panel.traces) {
-    const reading = cursor == null ? "" : ` ${Number.isNaN(trace.values[cursor]) ? "–" : rounded(trace.values[cursor])}`;
+    const reading =
+      cursor == null ? "" : ` ${Number.isNaN(trace.values[cursor]) ? "–" : rounded(trace.values[cursor])}`;
     at += Math.max(76, 12 + write(context, trace.name + reading, at, top + 13, "left", colourOf(trace)));
     context.beginPath();
     for (let sample = first; sample <= last; sample++) {
@@ -87,10 +104,14 @@ export function waveformPlot(waveform, closer) {
     x = scale(from, to, LEFT, width - RIGHT);
     for (const tick of ticks(from, to, width / 110)) {
       line(context, "grid", x(tick), floor, x(tick), floor + 4);
-      write(context, `${number(tick, 3)} ms`, x(tick), floor + 13, x(tick) > width - 36 ? "right" : "center");
+      if (x(tick) < width - 24) write(context, `${number(tick, 3)} ms`, x(tick), floor + 13, "center");
     }
     const cursor = pointer == null ? null : indexAt(times, x.invert(pointer));
-    panels.reduce((top, panel, at) => paintPanel(context, panel, { times, first, last, x, top, width, height: heights[at], cursor }), 0);
+    panels.reduce(
+      (top, panel, at) =>
+        paintPanel(context, panel, { times, first, last, x, top, width, height: heights[at], cursor }),
+      0,
+    );
     const trigger = waveform.trigger_ms;
     if (trigger > from && trigger < to) line(context, "muted", x(trigger), TITLE, x(trigger), floor, [3, 4]);
     if (cursor != null) {
@@ -134,7 +155,8 @@ export function waveformPlot(waveform, closer) {
       else canvas.repaint();
     },
     onpointerup() {
-      const chosen = drag && !drag.moving && Math.abs(pointer - drag.pixel) > 4 && [drag.pixel, pointer].map(x.invert);
+      const chosen =
+        drag && !drag.moving && Math.abs(pointer - drag.pixel) > 4 && [drag.pixel, pointer].map(x.invert);
       drag = null;
       if (chosen) look(Math.min(...chosen), Math.max(...chosen));
     },
