@@ -1,9 +1,8 @@
 """A labelled day of recordings from many buses, in memory or as COMTRADE files."""
 
-import csv
 import multiprocessing
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass, fields
 from functools import cached_property, partial
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
+from gridsieve.config.tables import write_table
 from gridsieve.config.topology import Indicator
 from gridsieve.errors import InputError
 from gridsieve.simulation.bus import BusDay
@@ -96,11 +96,11 @@ def write_day(
                 progress(len(rows))
         for bus in day.buses:
             write_patterns(bus, out / "pd")
-        _write_table(out / "dga.csv", GAS_COLUMNS, (row for bus in day.buses for row in gas_rows(bus)))
-        _write_table(
-            out / "topology.csv", [one.name for one in fields(Indicator)], map(astuple, day.topology)
-        )
-        _write_table(out / "labels.csv", ("file", *_TRUTH), sorted(labels))
+        write = partial(write_table, for_excel=False)
+        write(out / "dga.csv", GAS_COLUMNS, (row for bus in day.buses for row in gas_rows(bus)))
+        write(out / "topology.csv", [one.name for one in fields(Indicator)], map(astuple, day.topology))
+        write(out / "labels.partial", ("file", *_TRUTH), sorted(labels))
+        (out / "labels.partial").replace(out / "labels.csv")
     except OSError as error:
         raise InputError(f"cannot write to {out}: {error.strerror or error}") from error
     names = [row[1] for row in labels]
@@ -140,12 +140,3 @@ def _write_bus(folder: Path, bus: BusPlan) -> list[tuple[str, ...]]:
         truth = (getattr(recording, name) for name in _TRUTH)
         rows.append((recording.source, *(str(int(one) if isinstance(one, bool) else one) for one in truth)))
     return rows
-
-
-def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    unfinished = path.with_suffix(".partial")
-    with unfinished.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(rows)
-    unfinished.replace(path)
