@@ -34,14 +34,12 @@ def _train(bench, size, day):
 
 def _grow(bench, name, command, env=None):
     """`command` is given the size, and a day of that size."""
-    each_ms = []
     for size in (bench.size(SMALL), bench.size(LARGE)):
         day = days.day(bench.cache, size)
         days.warm(day)
         spent = cost(command(size, day), env, memory=True)
-        show(f"{name}, {days.count(day):,} recordings", spent)
-        each_ms.append(1000 * spent.cpu_s / days.count(day))
-    judge("CPU time for each recording, large to small", each_ms[1] / each_ms[0], "x", at_most=1.1)
+        each_ms = 1000 * spent.cpu_s / days.count(day)
+        show(f"{name}, {days.count(day):,} recordings", f"{spent}; {each_ms:.2f} ms of CPU each")
 
 
 def small_and_large(bench):

@@ -56,11 +56,15 @@ def province(bench):
 
 
 def storm(bench):
-    """The ordinary day is of the same size, so that starting up weighs the same in both."""
-    day = days.day(bench.cache, bench.size(STORM))
-    ordinary = timed(bench, "an ordinary day", day)
+    """Starting up weighs more on the storm than on the day, so a day of the storm's size is shown too."""
+
+    def each_ms(name, day):
+        return 1000 * timed(bench, name, day).cpu_s / days.count(day)
+
+    day_ms = each_ms("an ordinary day", days.day(bench.cache, bench.size(DAY)))
+    short_ms = each_ms("a short day", days.day(bench.cache, bench.size(STORM)))
     for fault_percent in (10, 50):
-        stormy = days.storm(bench.cache, bench.size(STORM), fault_percent)
-        ours, fewer = timed(bench, "a storm", stormy), days.count(day) / days.count(stormy)
-        show("wall time for each recording, to the day's", f"{fewer * ours.wall_s / ordinary.wall_s:.2f}x")
-        judge("CPU time, likewise", fewer * ours.cpu_s / ordinary.cpu_s, "x", at_most=3)
+        storm_ms = each_ms("a storm", days.storm(bench.cache, bench.size(STORM), fault_percent))
+        show("CPU time for each recording", f"{storm_ms:.2f} ms, and {day_ms:.2f} ms on the ordinary day")
+        show("to the short day's", f"{storm_ms / short_ms:.2f}x")
+        judge("to the ordinary day's", storm_ms / day_ms, "x", at_most=3)
