@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import struct
 import unicodedata
 import zipfile
 import zlib
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 128 << 20
 MAX_UNPACKED_BYTES = 512 << 20
 MAX_ROWS = 1_048_576  # As many as a sheet of Excel holds.
+MAX_COLUMNS = 16_384  # Likewise.
 MAX_ROWS_ABOVE_HEADER = 100
 MAX_SHEET_CELLS = 20_000_000
 
 _SEPARATORS = ",;\t|，"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, RuntimeError, ValueError, EOFError, OSError)
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
 # Text that a spreadsheet would run is written behind an apostrophe: at the start of a cell, and
 # wherever an Excel that splits on semicolons or tabs would start one. So is text that only looks as
@@ -54,7 +57,7 @@ class Header(NamedTuple):
     sheet: str
     line: int
     titles: list[str]
-    names: list[str | None]  # Our name for each title.
+    names: list[str | None]  # Our name for each title, as far as the last that has one.
     body: _Records
     above: list[str]  # The filled row before it.
     separator: str  # Empty in a workbook.
@@ -64,10 +67,10 @@ class Header(NamedTuple):
         return {name for name in self.names if name}
 
     def excess_in(self, record: list[str]) -> str | None:
-        """Pads a short record to the header's width, and says what is wrong with a long one."""
+        """Pads a short record to the last named column, and says what is wrong with a long one."""
         width = len(self.titles)
-        if len(record) < width:
-            record += [""] * (width - len(record))
+        if len(record) < len(self.names):
+            record += [""] * (len(self.names) - len(record))
         elif len(record) > width and "".join(record[width:]).strip():
             advice = "put quotes around text that contains the separator"
             return f"{len(record)} cells under a header of {width}; {advice}"
@@ -219,7 +222,9 @@ def sheets(data: bytes, path: Path) -> Iterator[tuple[str, _Records]]:
                 sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=True)
                 if sheet.start is not None:
                     yield about.name, _sheet_records(sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except InputError:
+        raise
+    except (CalamineError, *_DAMAGE) as error:
         raise InputError(f"{path}: not a workbook that can be read: {error}") from None
 
 
@@ -265,8 +270,10 @@ def _find_header(
     filled = ((line, record) for line, record in records if "".join(record).strip())
     try:
         for line, titles in islice(filled, MAX_ROWS_ABOVE_HEADER + 1):
-            above = header.titles
-            header = Header(sheet, line, titles, name_columns(titles, above), records, above, separator)
+            above, names = header.titles, name_columns(titles[:MAX_COLUMNS], header.titles)
+            while names and names[-1] is None:
+                names.pop()
+            header = Header(sheet, line, titles, names, records, above, separator)
             if header.found and header.found.issuperset(required):
                 return header
             if not best.line or len(header.found) > len(best.found):
@@ -282,6 +289,8 @@ def _choose_header(headers: list[Header], required: Collection[str], path: Path)
         raise InputError(f"{path}: the table is empty, or a quotation mark is never closed")
     complete = [header for header in headers if header.found and header.found.issuperset(required)]
     best = max(complete or headers, key=lambda header: (len(header.found), len(header.titles)))
+    if len(best.titles) > MAX_COLUMNS:
+        raise InputError(f"{path}, row {best.line}: a table may have at most {MAX_COLUMNS:,} columns")
     if not complete:
         missing = ", ".join(repr(name) for name in required if name not in best.found)
         seen = ", ".join(title.strip() for title in best.titles if title.strip())
@@ -291,7 +300,7 @@ def _choose_header(headers: list[Header], required: Collection[str], path: Path)
         raise InputError(f"{path}: the sheets {sheets} each hold such a table; keep one, or hide the others")
     for name in sorted(best.found):
         if best.names.count(name) > 1:
-            same = (title for title, ours in zip(best.titles, best.names, strict=True) if ours == name)
+            same = (title for title, ours in zip(best.titles, best.names, strict=False) if ours == name)
             titles = " and ".join(repr(title.strip()) for title in same)
             raise InputError(f"{path}, row {best.line}: the columns {titles} each mean {name!r}; keep one")
     return best

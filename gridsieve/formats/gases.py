@@ -73,8 +73,9 @@ def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | 
     lines, records, errors, units = _body(header, places)
 
     def column(name: str) -> list[str]:
-        place = places.get(name)
-        return [""] * len(records) if place is None else [cell_of(record[place]) for record in records]
+        if name not in places:
+            return [""] * len(lines)
+        return list(map(cell_of, map(itemgetter(list(places).index(name)), records)))
 
     cells = {gas: column(gas) for gas in gases}
     reader = _Numbers(header, set(chain(*cells.values())), decimal)
@@ -154,8 +155,8 @@ class _Numbers:
 
 def _body(
     header: Header, places: dict[str, int]
-) -> tuple[list[int], list[list[str]], list[str | None], dict[str, float | None]]:
-    """The samples' lines, cells and faults of shape, and each gas's unit from the header or a row by it."""
+) -> tuple[list[int], list[tuple[str, ...]], list[str | None], dict[str, float | None]]:
+    """The samples' lines, named cells and faults of shape, and each gas's unit from the header or a row by it."""
     gases = {gas: place for gas, place in places.items() if gas in GASES}
     units = {gas: unit_in(header.titles[place]) or _unit_above(header, place) for gas, place in gases.items()}
     lines: list[int] = []
@@ -173,7 +174,7 @@ def _body(
             units |= {gas: unit_in(record[place]) or units[gas] for gas, place in gases.items()}
             continue
         lines.append(line)
-        records.append(record)
+        records.append(used(record))
         errors.append(excess)
     return lines, records, errors, units
 
