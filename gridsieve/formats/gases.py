@@ -1,11 +1,12 @@
 """Tables of gas samples, as labs keep them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
+from typing import TypeVar
 
 from gridsieve.config.dates import parse_times
 from gridsieve.config.numbers import decimal_marks, is_ambiguous, parse_number
@@ -13,6 +14,8 @@ from gridsieve.config.tables import Header, cell_of, find_table, plain
 from gridsieve.errors import InputError
 from gridsieve.formats.gases_names import fold, is_unit, name_columns, unit_in, without_unit
 from gridsieve.gases import FAULT_GASES, GASES, GasSample, flaw_in
+
+_T = TypeVar("_T")
 
 _NOT_DETECTED = {
     *("nd", "notdetected", "nondetect", "bdl", "lod", "loq", "dl", "mdl", "nil", "trace", "tr"),
@@ -75,7 +78,7 @@ def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | 
     def column(name: str) -> list[str]:
         if name not in places:
             return [""] * len(lines)
-        return list(map(cell_of, map(itemgetter(list(places).index(name)), records)))
+        return _map_distinct(cell_of, list(map(itemgetter(list(places).index(name)), records)))
 
     cells = {gas: column(gas) for gas in gases}
     reader = _Numbers(header, set(chain(*cells.values())), decimal)
@@ -94,7 +97,7 @@ def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | 
     for found, line, excess, asset, site, stamp, age, label in zip(
         zip(*values, strict=True), *others, strict=True
     ):
-        ppm = {gas: value for gas, value in zip(gases, found, strict=True) if isinstance(value, float)}
+        ppm = {gas: value for gas, value in zip(gases, found, strict=True) if type(value) is float}
         undated = stamp and times[stamp] is None
         rows.append(
             GasRow(
@@ -124,14 +127,15 @@ class _Numbers:
         self.point_is_decimal = not header.separator or (
             not self.decimal and not marks and header.separator != ";"
         )
-        self.read = cache(self._read)
 
     def concentrations(
         self, cells: list[str], unit: float | None, units: list[str]
     ) -> list[float | str | None]:
         """In ppm. None where it was not measured, and the fault as text where it cannot be read."""
         by_row = {text: unit or (unit_in(text) if is_unit(text) else None) or 1.0 for text in set(units)}
-        return [self.read(cell, by_row[text]) for cell, text in zip(cells, units, strict=True)]
+        if len(by_row) == 1:
+            return _map_distinct(lambda cell: self._read(cell, by_row[units[0]]), cells)
+        return [self._read(cell, by_row[text]) for cell, text in zip(cells, units, strict=True)]
 
     def _read(self, cell: str, unit: float) -> float | str | None:
         if len(cell) > 40:
@@ -156,7 +160,7 @@ class _Numbers:
 def _body(
     header: Header, places: dict[str, int]
 ) -> tuple[list[int], list[tuple[str, ...]], list[str | None], dict[str, float | None]]:
-    """The samples' lines, named cells and faults of shape, and each gas's unit from the header or a row by it."""
+    """The samples' lines, named cells and faults of shape, and the unit that each gas is given."""
     gases = {gas: place for gas, place in places.items() if gas in GASES}
     units = {gas: unit_in(header.titles[place]) or _unit_above(header, place) for gas, place in gases.items()}
     lines: list[int] = []
@@ -179,6 +183,11 @@ def _body(
     return lines, records, errors, units
 
 
+def _map_distinct(function: Callable[[str], _T], cells: list[str]) -> list[_T]:
+    results = {cell: function(cell) for cell in set(cells)}
+    return list(map(results.__getitem__, cells))
+
+
 def _is_row_of_units(cells: list[str]) -> bool:
     return any(map(is_unit, cells)) and all(is_unit(cell) or cell in _NOT_MEASURED for cell in cells)
 
@@ -192,6 +201,8 @@ def _unit_above(header: Header, place: int) -> float | None:
 
 def _stamp(date: str, time: str) -> str:
     """A sample's date and time of day, from one column or two."""
+    if not time and date[:1].isdigit():
+        return date
     if fold(date) in _NOT_MEASURED:
         return "" if fold(time) in _NOT_MEASURED else time
     return f"{date} {time}" if ":" in time[:3] and ":" not in date else date

@@ -37,9 +37,10 @@ def in_batches(function: Callable[[Floats], NDArray[Any]], rows: Floats) -> NDAr
     return np.concatenate([function(rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH)])
 
 
-def squared_distances(rows: Floats, others: Floats) -> Floats:
+def squared_distances(rows: Floats, others: Floats, times: int = 1) -> Floats:
     """From each of `rows` to each of `others`, as one matrix product."""
-    left = np.column_stack([rows, (rows**2).sum(axis=1), np.ones_like(rows[:, 0])])
-    right = np.column_stack([-2 * others, np.ones_like(others[:, 0]), (others**2).sum(axis=1)])
-    result: Floats = left @ right.T
+    lengths, other_lengths = np.einsum("nd,nd->n", rows, rows), np.einsum("nd,nd->n", others, others)
+    left = np.column_stack([-2 * rows, lengths, np.ones_like(lengths)])
+    right = np.vstack([others.T, np.ones_like(other_lengths), other_lengths])
+    result: Floats = times * left @ right
     return result

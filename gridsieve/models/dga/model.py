@@ -179,7 +179,9 @@ def _dangerous(labels: Answers, status: Status) -> Flags:
 
 
 def _rates(status: Status) -> list[dict[str, float]]:
-    return [
-        {gas: rate for gas, rate in zip(GASES, row, strict=False) if rate == rate}
-        for row in status.rates.tolist()
-    ]
+    rates: list[dict[str, float]] = [{} for _ in range(len(status.rates))]
+    for gas, column in zip(GASES, status.rates.T, strict=False):
+        known = np.flatnonzero(~np.isnan(column))
+        for row, rate in zip(known.tolist(), column[known].tolist(), strict=True):
+            rates[row][gas] = rate
+    return rates

@@ -72,9 +72,9 @@ class KernelMachine:
     """
 
     def scores(self, x: Floats) -> Floats:
-        exponents = squared_distances((x * self.scales).astype(self.vectors.dtype), self.vectors)
-        np.clip(exponents, 0, 50, out=exponents)  # Further out, subnormal numbers slow the product.
-        result: Floats = np.exp(np.negative(exponents, out=exponents), out=exponents) @ self.weights
+        exponents = squared_distances((x * self.scales).astype(self.vectors.dtype), self.vectors, times=-1)
+        np.clip(exponents, -50, 0, out=exponents)  # Further out, subnormal numbers slow the product.
+        result: Floats = np.exp(exponents, out=exponents) @ self.weights
         return result + self.biases
 
     def predict(self, x: Floats) -> Ints:
