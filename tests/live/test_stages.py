@@ -5,14 +5,16 @@ import pytest
 from kafka.errors import KafkaError
 
 from gridsieve.config.settings import LiveSettings, load_settings
+from gridsieve.formats.pd import Pattern, pattern_bytes
+from gridsieve.simulation.discharges import simulate_pattern
 from gridsieve.streams.live import wire
-from gridsieve.streams.live.annotation import AnnotatorStage
+from gridsieve.streams.live.annotation import AnnotatorStage, DiagnoserStage
 from gridsieve.streams.live.broker import ANNOTATED, DEAD_LETTERS, DIAGNOSES, EVENTS, STAGES, Record
 from gridsieve.streams.live.stages import CleanerStage, EncoderStage
 from gridsieve.streams.live.store import Overtaken, connect
 from tests.live.harness import letter
 from tests.scenes import Scene, upload
-from tests.transformers import diagnosis, event
+from tests.transformers import ARCING, diagnosis, event
 
 
 @pytest.fixture
@@ -122,3 +124,23 @@ def test_an_alarm_that_cannot_be_annotated_still_goes_and_a_bad_diagnosis_stops_
     )
     assert [one.key for one in sent if one.topic == ANNOTATED] == [b"ev", b"good"]
     assert sum(one.topic == DEAD_LETTERS for one in sent) == 3
+
+
+def test_a_key_and_headers_place_a_bare_sample_and_pattern_and_ingests_causes_become_dead_letters(settings):
+    sample = json.dumps({"time": "2026-06-17", "gases": ARCING}).encode()
+    pattern = pattern_bytes(Pattern(simulate_pattern("corona", 1)))
+    stage = DiagnoserStage(settings, (sent := []).extend)
+    stage.resume(0)
+    stage.process(
+        {
+            0: [Record(0, 0, 0, b"T1", sample, {}), Record(0, 1, 0, None, b"", {"problem": b"H2 is blank"})],
+            1: [Record(0, 0, 0, b"T1", pattern, {"time": b"2026-06-17T09:30"})],
+        }
+    )
+    found = [json.loads(one.value) for one in sent if one.topic == DIAGNOSES]
+    assert [(one["kind"], one["transformer"], one["time"]) for one in found] == [
+        ("dga", "T1", "2026-06-17"),
+        ("pd", "T1", "2026-06-17T09:30:00.000"),
+    ]
+    [dead] = [dict(one.headers) for one in sent if one.topic == DEAD_LETTERS]
+    assert (dead["dead-letter-cause"], dead["dead-letter-topic"]) == (b"H2 is blank", b"dga.samples")
