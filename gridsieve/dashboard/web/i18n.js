@@ -45,15 +45,17 @@ function clause(text) {
     const found = pattern.exec(text);
     if (found)
       return chinese.replace(/\{(\d)(!?)\}/g, (_, at, nested) =>
-        nested ? clause(found[+at + 1]) : found[+at + 1],
+        nested ? clauses(found[+at + 1]) : found[+at + 1],
       );
   }
   return text;
 }
 
+const BETWEEN_CLAUSES = /; (?![^(]*\))/;
+const clauses = (text) => text.split(BETWEEN_CLAUSES).map(clause).join("；");
+
 /** A sentence that gridsieve composed, such as a verdict's reason. A clause with no translation stays as it is. */
-export const said = (text) =>
-  language === "zh" ? text.replace(/\.$/, "").split("; ").map(clause).join("；") : text;
+export const said = (text) => (language === "zh" ? clauses(text.replace(/\.$/, "")) : text);
 
 const FORMATS = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
 export const number = (value, digits = 0) => FORMATS[digits].format(value);
