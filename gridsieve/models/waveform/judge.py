@@ -196,7 +196,7 @@ def _describe(
     mirrored, responses = likeness.mirrored(changes), likeness.responses(changes).round(2).tolist()
     signatures = likeness.signatures(changes).astype(np.float16, order="C")
     columns = (named.kind, named.phases, named.persistence, named.underway, flawed, mirrored, sides)
-    exact = leans.astype(np.float64).round(2)
+    exact = leans.astype(np.float64).round(1)
     rows = zip(
         *(column.tolist() for column in (*columns, changes.has_voltages, like_switching, exact)), strict=True
     )
