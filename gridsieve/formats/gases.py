@@ -1,12 +1,10 @@
 """Tables of gas samples, as labs keep them."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
-from typing import TypeVar
 
 from gridsieve.config.dates import parse_times
 from gridsieve.config.numbers import decimal_marks, is_ambiguous, parse_number
@@ -14,8 +12,6 @@ from gridsieve.config.tables import Header, cell_of, find_table, plain
 from gridsieve.errors import InputError
 from gridsieve.formats.gases_names import fold, is_unit, name_columns, unit_in, without_unit
 from gridsieve.gases import FAULT_GASES, GASES, GasSample, flaw_in
-
-_T = TypeVar("_T")
 
 _NOT_DETECTED = {
     *("nd", "notdetected", "nondetect", "bdl", "lod", "loq", "dl", "mdl", "nil", "trace", "tr"),
@@ -78,7 +74,7 @@ def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | 
     def column(name: str) -> list[str]:
         if name not in places:
             return [""] * len(lines)
-        return _map_distinct(cell_of, list(map(itemgetter(list(places).index(name)), records)))
+        return list(map(cell_of, map(itemgetter(list(places).index(name)), records)))
 
     cells = {gas: column(gas) for gas in gases}
     reader = _Numbers(header, set(chain(*cells.values())), decimal)
@@ -134,7 +130,8 @@ class _Numbers:
         """In ppm. None where it was not measured, and the fault as text where it cannot be read."""
         by_row = {text: unit or (unit_in(text) if is_unit(text) else None) or 1.0 for text in set(units)}
         if len(by_row) == 1:
-            return _map_distinct(lambda cell: self._read(cell, by_row[units[0]]), cells)
+            values = {cell: self._read(cell, by_row[units[0]]) for cell in set(cells)}
+            return list(map(values.__getitem__, cells))
         return [self._read(cell, by_row[text]) for cell, text in zip(cells, units, strict=True)]
 
     def _read(self, cell: str, unit: float) -> float | str | None:
@@ -181,11 +178,6 @@ def _body(
         records.append(used(record))
         errors.append(excess)
     return lines, records, errors, units
-
-
-def _map_distinct(function: Callable[[str], _T], cells: list[str]) -> list[_T]:
-    results = {cell: function(cell) for cell in set(cells)}
-    return list(map(results.__getitem__, cells))
 
 
 def _is_row_of_units(cells: list[str]) -> bool:
