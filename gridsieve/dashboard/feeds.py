@@ -11,6 +11,7 @@ from gridsieve.formats.corrections import Correction, Corrections
 from gridsieve.formats.sources import Upload
 from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.streams import results
+from gridsieve.workers.annotator import Annotator
 from gridsieve.workers.encoder import Encoder
 from gridsieve.workers.messages import Verdict
 from gridsieve.workers.rescue import rescued_event
@@ -45,6 +46,8 @@ class FolderFeed:
         self.corrections = Corrections(Path(settings.dashboard.corrections or folder / "corrections"))
         self._files, self._name = Files(result.run.paths), folder.resolve().name
         self._encoder = Encoder(CleanerModel.load(), self.day.topology, self.channels)
+        self._annotator = Annotator(settings.diagnosis, self.day.topology)
+        self._annotator.step([], result.diagnoses)
         for correction in self.corrections.all():
             if self.day.table.find(correction.id):  # A shared folder also holds other days' corrections.
                 self._apply(correction)
@@ -65,3 +68,5 @@ class FolderFeed:
         self.day.add_correction(correction)
         if event := rescued_event(correction, self.corrections.upload(correction), self._encoder):
             self.day.add_event(event)
+            for annotated in self._annotator.step([event], []):
+                self.day.add_annotated(annotated)

@@ -19,7 +19,7 @@ from gridsieve.streams.results import REPORT, Result
 from gridsieve.workers.messages import SEVERITIES
 
 BUDGET_BYTES = {
-    "alarm": 6_000_000,
+    "alarm": 8_000_000,
     "recordings-of": 700_000,
     "bus": 600_000,
     "diagnosis": 1_000_000,

@@ -125,6 +125,7 @@ def test_a_rescued_fault_becomes_an_alarm_that_outlives_a_crash_and_can_be_undon
         expect(page.locator(".fresh")).to_have_text("1 new")
         page.get_by_text("Open its alarm").click()
         expect(page.locator(".headline")).to_contain_text("Rescued")
+        expect(page.locator("#detail")).to_contain_text(f"{junk.station}-T")
     expect(page.locator("#warnings")).to_contain_text("No answer from the dashboard's server")
     [stored] = Corrections(tmp_path).standing()
     assert (stored.id, stored.label, stored.note) == (junk.id, "fault", MARKUP)
