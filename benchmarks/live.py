@@ -29,6 +29,7 @@ def work_off(bench, env, redis, runner, day):
     groups, commands = _RUNNERS[runner]
     env = env | {
         "GRIDSIEVE_KAFKA__PREFIX": next(_PREFIXES),
+        "GRIDSIEVE_LIVE__HOLD_S": "0",  # Quix has no timer that would release the last held alarms.
         "GRIDSIEVE_LIVE__TOPOLOGY": f"{day}/topology.csv",
     }
     with Pipeline(env, bench.scratch, groups) as pipeline, pipeline.log.open("w") as log:
@@ -42,7 +43,7 @@ def work_off(bench, env, redis, runner, day):
         # Twice, since the encoder may finish between the looks at the two groups.
         wait_for(pipeline, lambda: not pipeline.lag() and not pipeline.lag())
         spent_s = _cpu_s(one.pid for one in (redis.process, *pipeline.processes)) - before_s
-        # An alarm may still be held back. The figure counts only once every recording has its verdict.
+        # The figure counts only once every recording has its verdict.
         wait_for(pipeline, lambda: len({one.key for one in pipeline.read(VERDICTS)}) == days.count(day))
         return spent_s
 
