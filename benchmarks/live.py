@@ -9,7 +9,7 @@ from benchmarks.services import ingest, services, wait_for
 from gridsieve.streams.live.broker import VERDICTS
 from tests.live.harness import CLEANING, Pipeline
 
-BACKLOG, FEW = 15_000, 200
+BACKLOG, FEW = 30_000, 200
 OURS, OURS_ON_QUIX, STOCK = "gridsieve run", "our steps on Quix", "stock parts on Quix"
 # For each: the consumer groups that it commits for, and its processes.
 _RUNNERS = {
