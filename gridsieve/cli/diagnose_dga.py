@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from threadpoolctl import threadpool_limits
 
+from gridsieve.config.topology import name_key
 from gridsieve.errors import InputError
 from gridsieve.formats.gases import GasRow, read_gas_table
 from gridsieve.models.dga.methods import method_named
@@ -32,7 +33,7 @@ def run(args: Namespace) -> None:
     model = DgaModel.load(args.model)
     rows = read_gas_table(args.file, decimal=args.decimal, date_order=args.date_order).rows
     if args.asset is not None:
-        rows = [row for row in rows if row.asset == args.asset]
+        rows = [row for row in rows if name_key(row.asset) == name_key(args.asset)]
     if not rows:
         of_asset = "" if args.asset is None else f" of {args.asset!r}"
         raise InputError(f"{args.file}: there is no sample{of_asset} under the header")
@@ -61,6 +62,7 @@ def _json_lines(results: _Results, method: str) -> Iterator[bytes]:
     for row, found in results:
         record = {
             "line": row.line,
+            "sheet": row.sheet or None,
             "asset": row.asset or None,
             "site": row.site or None,
             "time": _time(row.time_us),
@@ -99,7 +101,7 @@ def _print_report(results: _Results) -> None:
 def _print_problems(path: Path, rows: list[GasRow]) -> None:
     troubled = [row for row in rows if row.error or row.warning]
     for row in troubled[:_PROBLEMS_SHOWN]:
-        print(f"gridsieve: {path}, row {row.line}: {row.error or row.warning}", file=sys.stderr)
+        print(f"gridsieve: {path}, {row.place}: {row.error or row.warning}", file=sys.stderr)
     if len(troubled) > _PROBLEMS_SHOWN:
         print(f"gridsieve: and {len(troubled) - _PROBLEMS_SHOWN:,} more such rows", file=sys.stderr)
 

@@ -11,7 +11,7 @@ def run(args: Namespace) -> None:
     table = read_gas_table(args.data, decimal=args.decimal, date_order=args.date_order)
     for row in table.rows:
         if row.error:
-            print(f"gridsieve: {args.data}, row {row.line} is left out: {row.error}", file=sys.stderr)
+            print(f"gridsieve: {args.data}, {row.place} is left out: {row.error}", file=sys.stderr)
     ppm, labels = dga.labelled(table, args.data)
     card = {"data": args.data.name} | ({"credit": args.credit} if args.credit else {})
     model = dga.fit(ppm, labels, args.seed % 2**32, card)

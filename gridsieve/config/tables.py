@@ -59,7 +59,7 @@ class Header(NamedTuple):
     titles: list[str]
     names: list[str | None]  # Our name for each title, as far as the last that has one.
     body: _Records
-    above: list[str]  # The filled row before it.
+    above: list[list[str]]  # The filled rows before it.
     separator: str  # Empty in a workbook.
 
     @property
@@ -84,7 +84,10 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
     punctuation never matter. The header is the first row that has every `required` column.
     """
     spellings = {plain(title): name for name, others in columns.items() for title in (*others, name)}
-    header = find_table(path, lambda titles, _: [spellings.get(plain(title)) for title in titles], required)
+    header, *more = find_tables(path, lambda titles, _: [spellings.get(plain(t)) for t in titles], required)
+    if more:
+        sheets = " and ".join(repr(one.sheet) for one in (header, *more))
+        raise InputError(f"{path}: the sheets {sheets} each hold such a table; keep one, or hide the others")
     places = [(name, place) for place, name in enumerate(header.names) if name]
     blank = dict.fromkeys(columns, "")
     rows: list[Row] = []
@@ -97,15 +100,23 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
     return rows
 
 
-def find_table(path: Path, name_columns: _Namer, required: Collection[str]) -> Header:
-    """The header and its records. `name_columns` is given a row and the one above, and names its cells."""
+def find_tables(path: Path, name_columns: _Namer, required: Collection[str]) -> list[Header]:
+    """A header for each sheet that has one. `name_columns` names a row's cells, given the row above too."""
     data = _read_bytes(path)
     if is_workbook(data):
         readings = [(sheet, "", records) for sheet, records in sheets(data, path)]
     else:
         readings = [("", mark, records) for mark, records in _separated(decode_text(data, path), path)]
     headers = [_find_header(*reading, name_columns, required) for reading in readings]
-    return _choose_header(headers, required, path)
+    return _choose_headers(headers, required, path)
+
+
+def refuse_repeated_columns(header: Header, path: Path) -> None:
+    for name in sorted(header.found):
+        if header.names.count(name) > 1:
+            same = (title for title, ours in zip(header.titles, header.names, strict=False) if ours == name)
+            titles = " and ".join(repr(title.strip()) for title in same)
+            raise InputError(f"{path}, row {header.line}: the columns {titles} each mean {name!r}; keep one")
 
 
 def is_workbook(data: bytes) -> bool:
@@ -270,7 +281,8 @@ def _find_header(
     filled = ((line, record) for line, record in records if "".join(record).strip())
     try:
         for line, titles in islice(filled, MAX_ROWS_ABOVE_HEADER + 1):
-            above, names = header.titles, name_columns(titles[:MAX_COLUMNS], header.titles)
+            above = [*header.above, header.titles[:MAX_COLUMNS]] if header.line else []
+            names = name_columns(titles[:MAX_COLUMNS], header.titles)
             while names and names[-1] is None:
                 names.pop()
             header = Header(sheet, line, titles, names, records, above, separator)
@@ -283,8 +295,8 @@ def _find_header(
     return best
 
 
-def _choose_header(headers: list[Header], required: Collection[str], path: Path) -> Header:
-    """The one reading, among sheets or separators, that holds the table."""
+def _choose_headers(headers: list[Header], required: Collection[str], path: Path) -> list[Header]:
+    """The sheets that hold such a table, or the one reading among separators that does."""
     if not any(header.line for header in headers):
         raise InputError(f"{path}: the table is empty, or a quotation mark is never closed")
     complete = [header for header in headers if header.found and header.found.issuperset(required)]
@@ -295,12 +307,7 @@ def _choose_header(headers: list[Header], required: Collection[str], path: Path)
         missing = ", ".join(repr(name) for name in required if name not in best.found)
         seen = ", ".join(title.strip() for title in best.titles if title.strip())
         raise InputError(f"{path}: no column {missing or 'that is known'}; row {best.line} has: {seen[:200]}")
-    if best.sheet and len(complete) > 1:
-        sheets = " and ".join(repr(header.sheet) for header in complete)
-        raise InputError(f"{path}: the sheets {sheets} each hold such a table; keep one, or hide the others")
-    for name in sorted(best.found):
-        if best.names.count(name) > 1:
-            same = (title for title, ours in zip(best.titles, best.names, strict=False) if ours == name)
-            titles = " and ".join(repr(title.strip()) for title in same)
-            raise InputError(f"{path}, row {best.line}: the columns {titles} each mean {name!r}; keep one")
-    return best
+    chosen = complete if best.sheet else [best]
+    for header in chosen:
+        refuse_repeated_columns(header, path)
+    return chosen

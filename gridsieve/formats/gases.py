@@ -1,40 +1,31 @@
 """Tables of gas samples, as labs keep them."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from operator import itemgetter
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from gridsieve.config.dates import parse_times
 from gridsieve.config.numbers import decimal_marks, is_ambiguous, parse_number
-from gridsieve.config.tables import Header, cell_of, find_table, plain
+from gridsieve.config.tables import plain
+from gridsieve.config.topology import name_key
 from gridsieve.errors import InputError
-from gridsieve.formats.gases_names import fold, is_unit, name_columns, unit_in, without_unit
+from gridsieve.formats.gases_blocks import Block, read_blocks
+from gridsieve.formats.gases_names import NOT_MEASURED, fold, is_unit, unit_in, without_unit
 from gridsieve.gases import FAULT_GASES, GASES, GasSample, flaw_in
 
 _NOT_DETECTED = {
     *("nd", "notdetected", "nondetect", "bdl", "lod", "loq", "dl", "mdl", "nil", "trace", "tr"),
     *("未检出", "未检测到", "痕量", "微量"),
 }
-_NOT_MEASURED = {
-    "",
-    "-",
-    "--",
-    "---",
-    "–",
-    "—",
-    "——",
-    "/",
-    "n/a",
-    "na",
-    "n.a.",
-    "#n/a",
-    "nan",
-    "null",
-    "未测",
-}
-_NO_SAMPLE = {"total", "sum", "average", "mean", "limit", "limits", "合计", "总计", "平均", "注意值"}
+_SAMPLING = re.compile("sampl|collect|取样|采样", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:[上下]午 ?)?\d\d?[:：时]")
+_AGE = re.compile(r"(\d\d?(?:[.,]\d+)?) ?(?:y|yrs?|years?|年)?", re.IGNORECASE)
+_PERIOD = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|^(?:sheet ?\d+|q[1-4]|\d+月)$", re.IGNORECASE)
 _BOUND = re.compile(r"(<|≤|>|≥)=? *")
 _SHARES_PPM = 900_000
 """Fault gases that add up to more are shares of their sum: oil cannot hold so much."""
@@ -43,12 +34,18 @@ _SHARES_PPM = 900_000
 class GasRow(GasSample, frozen=True, kw_only=True, gc=False):
     line: int
     """As an editor or a spreadsheet numbers it."""
+    sheet: str = ""
+    """Only where several sheets hold samples."""
     error: str | None = None
     """Why the row cannot be diagnosed."""
     warning: str | None = None
     """What was left out of a row that can."""
     label: str = ""
     """The class that the table gives it, as written."""
+
+    @property
+    def place(self) -> str:
+        return f"sheet {self.sheet!r}, row {self.line}" if self.sheet else f"row {self.line}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,63 +63,85 @@ def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | 
 
     `decimal` (`.` or `,`) and `date_order` (`dmy` or `mdy`) are needed only where the table leaves doubt.
     """
-    header = find_table(path, name_columns, FAULT_GASES)
-    places = {name: place for place, name in enumerate(header.names) if name}
-    gases = [gas for gas in GASES if gas in places]
-    lines, records, errors, units = _body(header, places)
-
-    def column(name: str) -> list[str]:
-        if name not in places:
-            return [""] * len(lines)
-        return list(map(cell_of, map(itemgetter(list(places).index(name)), records)))
-
-    cells = {gas: column(gas) for gas in gases}
-    reader = _Numbers(header, set(chain(*cells.values())), decimal)
-    unit_cells = column("unit")
-    values = [reader.concentrations(cells[gas], units[gas], unit_cells) for gas in gases]
-    # Without a column for the asset, a "unit" that is no unit of measure is a transformer.
-    assets = column("asset") if "asset" in places else ["" if is_unit(cell) else cell for cell in unit_cells]
-    stamps = [_stamp(date, time) for date, time in zip(column("date"), column("time"), strict=True)]
+    blocks = read_blocks(path)
+    stamps = [_stamps(block) for block in blocks]
     try:
-        times = parse_times(stamps, date_order)
+        times = parse_times(list(chain(*stamps)), date_order)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    cells = [{gas: block.column(gas) for gas in GASES if gas in block.units} for block in blocks]
+    texts = set(chain.from_iterable(column for columns in cells for column in columns.values()))
+    several_sheets = len({block.header.sheet for block in blocks}) > 1
+    numbers = _Numbers(blocks[0].header.separator if blocks else "", texts, decimal)
+    rows: list[GasRow] = []
+    for block, columns, dates in zip(blocks, cells, stamps, strict=True):
+        units = [cell if is_unit(cell) else block.stated.get("unit", "") for cell in block.column("unit")]
+        values = {gas: numbers.concentrations(columns[gas], block.units[gas], units) for gas in columns}
+        rows += _rows(block, values, dates, times, block.header.sheet if several_sheets else "")
+    return GasTable(_told_apart(rows) if several_sheets else rows)
 
-    rows = []
-    others = (lines, errors, assets, column("site"), stamps, column("age"), column("label"))
+
+def _rows(
+    block: Block,
+    values: dict[str, list[float | str | None]],
+    stamps: list[str],
+    times: dict[str, int | None],
+    sheet: str,
+) -> Iterator[GasRow]:
+    gases = list(values)
+    assets, sites = _owners(block, sheet)
+    others = (block.lines, block.errors, assets, sites, stamps, block.column("age"), block.column("label"))
     for found, line, excess, asset, site, stamp, age, label in zip(
-        zip(*values, strict=True), *others, strict=True
+        zip(*values.values(), strict=True), *others, strict=True
     ):
         ppm = {gas: value for gas, value in zip(gases, found, strict=True) if type(value) is float}
         undated = stamp and times[stamp] is None
-        rows.append(
-            GasRow(
-                line=line,
-                asset=asset,
-                site=site,
-                time_us=times[stamp],
-                age_years=parse_number(age, ".") if age else None,
-                ppm=ppm,
-                label=label,
-                error=excess or _error(gases, found, ppm),
-                warning=f"{stamp[:40]!r} is not a date, so the row is in no trend" if undated else None,
-            )
+        yield GasRow(
+            line=line,
+            sheet=sheet,
+            asset=asset,
+            site=site,
+            time_us=times[stamp],
+            age_years=parse_number(years[1], ".") if age and (years := _AGE.fullmatch(age)) else None,
+            ppm=ppm,
+            label=label,
+            error=excess or _error(gases, found, ppm),
+            warning=f"{stamp[:40]!r} is not a date, so the row is in no trend" if undated else None,
         )
-    return GasTable(rows)
+
+
+def _owners(block: Block, sheet: str) -> tuple[list[str], list[str]]:
+    """Each row's asset and site: from its cells, or else from the title rows, or else the sheet's name."""
+    assets = block.column("asset")
+    if "asset" not in block.header.names:  # Then a "unit" that is no unit of measure is a transformer.
+        assets = ["" if is_unit(cell) else cell for cell in block.column("unit")]
+    if not any(assets):
+        assets = [block.stated.get("asset", sheet)] * len(assets)
+    return assets, [site or block.stated.get("site", "") for site in block.column("site")]
+
+
+def _told_apart(rows: list[GasRow]) -> list[GasRow]:
+    """A `T1` on the sheet `North` is not the one on `South`, but that of `2023` is the one of `2024`."""
+    sheets = defaultdict(set)
+    for row in rows:
+        if row.asset and not row.site and not _PERIOD.search(row.sheet):
+            sheets[name_key(row.asset)].add(row.sheet)
+    return [
+        replace(row, site=row.sheet) if not row.site and len(sheets[name_key(row.asset)]) > 1 else row
+        for row in rows
+    ]
 
 
 class _Numbers:
     """Reads a table's concentrations, all by the one decimal mark that it uses."""
 
-    def __init__(self, header: Header, texts: set[str], decimal: str | None) -> None:
+    def __init__(self, separator: str, texts: set[str], decimal: str | None) -> None:
         marks = decimal_marks(_BOUND.sub("", text) for text in texts)
-        if not marks and header.separator == ",":
+        if not marks and separator == ",":
             marks = {"."}
         self.decimal = decimal or (marks.pop() if len(marks) == 1 else None)
         # A workbook's own numbers come with a point. Only a semicolon hints that a point may be a group's.
-        self.point_is_decimal = not header.separator or (
-            not self.decimal and not marks and header.separator != ";"
-        )
+        self.point_is_decimal = not separator or (not self.decimal and not marks and separator != ";")
 
     def concentrations(
         self, cells: list[str], unit: float | None, units: list[str]
@@ -140,7 +159,7 @@ class _Numbers:
         if cell.isascii() and cell.replace(".", "", 1).isdigit() and (self.decimal == "." or "." not in cell):
             return round(float(cell) * unit, 9)
         text = without_unit(cell)
-        if text in _NOT_MEASURED:
+        if text in NOT_MEASURED:
             return None
         bound = _BOUND.match(text)
         number = text[bound.end() :] if bound else text
@@ -154,50 +173,24 @@ class _Numbers:
         return round(value * (unit_in(cell) or unit), 9) + 0.0
 
 
-def _body(
-    header: Header, places: dict[str, int]
-) -> tuple[list[int], list[tuple[str, ...]], list[str | None], dict[str, float | None]]:
-    """The samples' lines, named cells and faults of shape, and the unit that each gas is given."""
-    gases = {gas: place for gas, place in places.items() if gas in GASES}
-    units = {gas: unit_in(header.titles[place]) or _unit_above(header, place) for gas, place in gases.items()}
-    lines: list[int] = []
-    records, errors = [], []
-    used = itemgetter(*places.values())
-    for line, record in header.body:
-        excess = header.excess_in(record)
-        if record == header.titles or not "".join(used(record)).strip():
-            continue
-        if record[0].strip(" :：").casefold() in _NO_SAMPLE:
-            continue
-        if not lines and all(cell.strip() in ("", "-") for cell in used(record)):
-            continue
-        if not lines and _is_row_of_units([record[gases[gas]].strip() for gas in FAULT_GASES]):
-            units |= {gas: unit_in(record[place]) or units[gas] for gas, place in gases.items()}
-            continue
-        lines.append(line)
-        records.append(used(record))
-        errors.append(excess)
-    return lines, records, errors, units
+def _stamps(block: Block) -> list[str]:
+    """When each sample was taken. A column that says so goes before one that may say when it was tested."""
+    time_first = bool(_SAMPLING.search(block.title("time"))) and not _SAMPLING.search(block.title("date"))
+    return [
+        _stamp(*pair, time_first) for pair in zip(block.column("date"), block.column("time"), strict=True)
+    ]
 
 
-def _is_row_of_units(cells: list[str]) -> bool:
-    return any(map(is_unit, cells)) and all(is_unit(cell) or cell in _NOT_MEASURED for cell in cells)
-
-
-def _unit_above(header: Header, place: int) -> float | None:
-    """From the title that spans this column, such as "Dissolved gases (% vol)"."""
-    spanning = next((cell for cell in reversed(header.above[: place + 1]) if cell.strip()), "")
-    bracketed = re.findall(r"[(\[]([^()\[\]]*)[)\]]|[:,/] ?([^:,]{1,12})$", fold(spanning[:200]))
-    return next((unit_in(text) for text in (fold(spanning), *chain(*bracketed)) if is_unit(text)), None)
-
-
-def _stamp(date: str, time: str) -> str:
+def _stamp(date: str, time: str, time_first: bool) -> str:
     """A sample's date and time of day, from one column or two."""
     if not time and date[:1].isdigit():
         return date
-    if fold(date) in _NOT_MEASURED:
-        return "" if fold(time) in _NOT_MEASURED else time
-    return f"{date} {time}" if ":" in time[:3] and ":" not in date else date
+    if fold(date) in NOT_MEASURED:
+        return "" if fold(time) in NOT_MEASURED else time
+    if _CLOCK.match(time):
+        day = date.removesuffix(" 00:00:00")
+        return date if ":" in day else f"{day} {time}"
+    return time if time_first and len(re.findall(r"\d+|[a-zA-Z]{3,}", time)) > 2 else date
 
 
 def _error(gases: list[str], found: tuple[float | str | None, ...], ppm: dict[str, float]) -> str | None:

@@ -29,11 +29,16 @@ _FILLER = re.compile(
     r"concentration|conc|content|dissolved|inoil|value|result|gas|含量|浓度|濃度|体积分数|^φ|in$"
 )
 
+NOT_MEASURED = {
+    *("", "-", "--", "---", "–", "—", "——", "/"),
+    *("n/a", "na", "n.a.", "#n/a", "nan", "null", "未测"),
+}
+
 _UNITS = (  # Longest spellings first, as `ml/l` ends like `l/l`.
     (re.compile(r"ppmv?(?: ?\(?v/v\)?)?|[μu]l ?[/_·]? ?l(?:-1)?|ml ?/ ?m3|[μu]mol/mol|[x×]? ?10\^?-6"), 1.0),
     (re.compile(r"ppbv?|nl ?/ ?l"), 1e-3),
     (re.compile(r"ml ?/ ?l"), 1e3),
-    (re.compile(r"(?:vol\.? ?)?%(?: ?(?:vol|v/v))?|percent|pct"), 1e4),
+    (re.compile(r"(?:vol\.? ?)?%(?: ?(?:vol|v/v))?|percent|pct|ml ?/ ?100 ?ml"), 1e4),
 )
 
 # Where a table has several of one kind, the earliest in its list is used.
@@ -44,7 +49,7 @@ _OTHER_COLUMNS = {
         "设备名称", "设备编号", "设备", "主变", "主变名称", "主变编号", "运行编号", "equipment",
         "equipment id", "equipment name", "equipment no", "equipment number", "equipnum", "unit id",
         "unit name", "unit no", "trafo", "tx", "device", "serial number", "serial no", "serial",
-        "出厂编号",
+        "出厂编号", "transformer tag", "apparatus", "bank",
     ),
     "site": ("substation", "substation name", "station", "site", "变电站", "变电站名称", "站名"),
     "date": (
@@ -98,6 +103,21 @@ def name_columns(titles: list[str], above: list[str]) -> list[str | None]:
             if rank <= best and (name in _GAS_NAMES or rank < best or place == earlier):
                 names[place] = name
     return names
+
+
+def stated_in(rows: list[list[str]]) -> dict[str, str]:
+    """The `asset`, `site` and `unit` in title rows, such as `Transformer: T1` or `Unit:,ppb`."""
+    found = []
+    for row in rows:
+        cells = [cell.strip() for cell in row if cell.strip()]
+        for cell, following in zip_longest(cells, cells[1:], fillvalue=""):
+            key, *rest = re.split("[:：]", cell[:200], maxsplit=1)
+            name, rank = (rest and _other_column(key)) or ("", 0)
+            value = "".join(rest).strip() or following
+            is_key = value.endswith((":", "："))
+            if value and not is_key and (is_unit(value) if name == "unit" else name in ("asset", "site")):
+                found.append((rank, name, value))
+    return {name: value for _, name, value in sorted(found, reverse=True)}
 
 
 def unit_in(text: str) -> float | None:

@@ -1,7 +1,6 @@
 """Gas samples in Duval's triangle and pentagon, and one transformer's gases over time."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from gridsieve.gases import FAULT_GASES, GasSample
 from gridsieve.models.dga import duval, zones
 from gridsieve.models.dga.arrays import C2H2, C2H4, CH4, Floats, percentages
 from gridsieve.models.dga.model import Assessment, ppm_of
+from gridsieve.models.dga.trends import histories
 
 _FILLS = {
     "PD": "#b39ddb", "D1": "#bbdefb", "D2": "#7fb5e8", "DT": "#d7ccc8",
@@ -58,16 +58,13 @@ def figure_of(samples: Sequence[GasSample], assessments: Sequence[Assessment]) -
 
 def _most_urgent(samples: Sequence[GasSample], assessments: Sequence[Assessment]) -> list[int]:
     """The rows, oldest first, of the transformer whose latest sample is worst. It needs two dated ones."""
-    by_asset, named = defaultdict(list), any(sample.asset for sample in samples)
-    for row in sorted(range(len(samples)), key=lambda row: samples[row].time_us or 0):
-        if samples[row].time_us is not None and (samples[row].asset or not named):
-            by_asset[samples[row].site, samples[row].asset].append(row)
+    in_order = [sorted(rows, key=lambda row: samples[row].time_us or 0) for rows in histories(samples)]
 
     def urgency(rows: list[int]) -> tuple[bool, int, float]:
         latest, ppm = assessments[rows[-1]], samples[rows[-1]].ppm
         return latest.dangerous, latest.status, sum(ppm[gas] for gas in FAULT_GASES)
 
-    return max((rows for rows in by_asset.values() if len(rows) > 1), key=urgency, default=[])
+    return max((rows for rows in in_order if len(rows) > 1), key=urgency, default=[])
 
 
 def _triangle(axes: Axes) -> None:

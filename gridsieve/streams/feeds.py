@@ -55,7 +55,7 @@ def _rejection(kind: Kind, path: Path, error: InputError) -> Rejection:
 def _samples(path: Path) -> Iterator[Sample | Rejection]:
     name = _text(PurePath(path.name))
     for row in read_gas_table(path).rows:
-        source = f"{name}, row {row.line}"
+        source = f"{name}, {row.place}"
         if row.error or not row.asset:
             yield Rejection("dga", source, row.error or "it names no transformer")
         elif row.time_us is None:

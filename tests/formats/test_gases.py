@@ -1,5 +1,6 @@
 from datetime import datetime, timedelta
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from gridsieve.config.dates import parse_times
 from gridsieve.config.numbers import parse_number
 from gridsieve.errors import InputError
 from gridsieve.formats.gases import read_gas_table
+from gridsieve.models.dga.trends import histories
 
 HEADER = "H2,CH4,C2H6,C2H4,C2H2"
 PPM = {"H2": 1200.5, "CH4": 20, "C2H6": 3, "C2H4": 40, "C2H2": 0}
@@ -130,3 +132,69 @@ def test_both_public_workbooks_open(public_data):
     errors = [(row.line, row.error) for table in tables for row in table.rows if row.error]
     assert errors == [(100, "C2H2 is missing"), (40, "C2H2 is negative (-1 ppm)")]
     assert tables[0].rows[4].ppm == {"H2": 251, "CH4": 139, "C2H4": 256, "C2H6": 123, "C2H2": 1064}
+
+
+def workbook_rows(tmp_path, sheets):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes"])
+    for name, lines in sheets.items():
+        sheet = workbook.create_sheet(name)
+        for line in lines:
+            sheet.append(line.split(","))
+    workbook.save(tmp_path / "gases.xlsx")
+    return read_gas_table(tmp_path / "gases.xlsx").rows
+
+
+def test_each_sheet_is_a_transformer_with_its_own_columns(tmp_path):
+    sheets = {
+        "T1": [f"Date,{HEADER}", "01/02/2024,1200.5,20,3,40,0"],
+        "Other": ["Transformer:,T2", "C2H2,C2H4,C2H6,CH4,H2 (%),Date", "0,40,3,20,0.12005,25/02/2024"],
+        "Blank form": [HEADER],
+    }
+    assert [(row.asset, row.place, row.time_us, row.ppm) for row in workbook_rows(tmp_path, sheets)] == [
+        ("T1", "sheet 'T1', row 2", us(2024, 2, 1), PPM),
+        ("T2", "sheet 'Other', row 3", us(2024, 2, 25), PPM),
+    ]
+
+
+@pytest.mark.parametrize("names, sites", [(("North", "South"),) * 2, (("2023", "2024"), ("", ""))])
+def test_one_name_on_two_sheets_is_two_transformers_unless_they_are_periods(tmp_path, names, sites):
+    rows = workbook_rows(tmp_path, {name: [f"Asset,{HEADER}", "T1,1,2,3,4,5"] for name in names})
+    assert tuple(row.site for row in rows) == sites
+
+
+@pytest.mark.parametrize("above", ["Unit:,%", ",,,,单位：%", "Units: % vol\nLab X", "Unit: mL/100mL"])
+def test_a_unit_stated_above_the_table_is_that_of_every_gas(read, above):
+    assert [row.ppm for row in read(f"{above}\n{HEADER}\n0.12005,0.002,0.0003,0.004,0")] == [PPM]
+
+
+def test_stacked_tables_keep_their_own_transformer_and_order_of_columns(read):
+    rows = read(
+        f"Transformer: A\n{HEADER}\n1200.5,20,3,40,0\nMax,,,,\n\n"
+        "Transformer: B\nSerial no: 77\nH2,CH4,C2H2,C2H4,C2H6\n1200.5,20,0,40,3"
+    )
+    assert [(row.asset, row.ppm) for row in rows] == [("A", PPM), ("B", PPM)]
+
+
+@pytest.mark.parametrize(
+    "titles, cells",
+    [
+        ("试验日期,取样时间", "2024-03-09,2024-03-05 15:30"),
+        ("Sample date,分析时间", "2024-03-05 15:30,2024-03-09 10:00"),
+        ("Date,Time", "2024-03-05 00:00:00,15:30"),
+        ("Date,Time", "2024-03-05,下午3:30"),
+        ("Date,Time", "2024-03-05,15时30分"),
+    ],
+)
+def test_the_time_is_that_of_sampling(read, titles, cells):
+    assert read(f"{titles},{HEADER}\n{cells},1,2,3,4,5")[0].time_us == us(2024, 3, 5, 15, 30)
+
+
+def test_an_age_is_in_years_and_a_year_is_no_age(read):
+    rows = read(f"Age,{HEADER}\n" + "".join(f"{age},1,2,3,4,5\n" for age in ("12 years", "1998", "-3")))
+    assert [row.age_years for row in rows] == [12, None, None]
+
+
+def test_a_transformer_has_one_history_however_its_name_is_typed(read):
+    rows = read(f"Bank,Date,{HEADER}\n" + "".join(f"{n},2024-01-01,1,2,3,4,5\n" for n in ("T1", "T2", "ｔ1")))
+    assert histories(rows) == [[0, 2], [1]]

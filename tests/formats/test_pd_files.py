@@ -176,3 +176,18 @@ def test_folders_are_searched_in_order_of_name_without_hidden_files(tmp_path):
         (tmp_path / name).touch()
     found = find_pattern_files([tmp_path / "photo.png", tmp_path])
     assert [path.name for path in found] == ["photo.png", "a.xlsx", "1.txt", "2.CSV"]
+
+
+def test_two_untitled_columns_are_refused_if_the_second_looks_more_like_the_phase():
+    with pytest.raises(InputError, match="either column may be the phase"):
+        read(pulses("", SIZES / SIZES.max() * 80, DEGREES))
+
+
+def test_decibels_may_be_stated_above_a_pulse_list():
+    stated = read(pulses("unit: dBm\nphase,amplitude\n", DEGREES, 20 * np.log10(SIZES) - 90))
+    np.testing.assert_array_equal(stated.counts, read(PULSE_FORMS["decibels"]).counts)
+
+
+def test_an_amplifiers_gain_does_not_make_the_amplitudes_decibels():
+    matrix = table(prps("floating", 3))
+    np.testing.assert_array_equal(read(f"Gain: 40 dB\n{matrix}").counts, read(matrix).counts)

@@ -14,6 +14,8 @@ _ROWS, _COLUMNS = 256, 128  # Into which pulses are counted.
 _FEWEST_PHASES, _FEWEST_AMPLITUDES = 12, 4
 _COUNT = re.compile(r"^(?:n|counts?|pulses|pulse[ _]count|次数)$", re.IGNORECASE)
 _DECIBELS = re.compile(r"(?<![a-z])db(?:m|mv|[uµμ]v)?(?![a-z])", re.IGNORECASE)
+_UNIT_ROW = re.compile(r"^\W*(?:amplitude[ _])?(?:units?\b|(?:幅值)?单位)", re.IGNORECASE)
+_SETTING = re.compile(r"gain|attenuat|amplifi|snr|增益|衰减|信噪比", re.IGNORECASE)
 _RADIANS = re.compile(r"(?<![a-z])rad|弧度", re.IGNORECASE)
 
 
@@ -58,7 +60,8 @@ def _pulse_list(grid: Grid) -> Numbers:
     if np.abs(phases).max() > 720:
         raise grid.error("the phase is not in degrees from 0 to 360", int(np.abs(phases).argmax()))
     columns = (phases % 360 / 360 * _COLUMNS + 1e-9).astype(int) % _COLUMNS
-    return _counted(columns, _COLUMNS, _linear(amplitudes, titles[amplitude]), weights)
+    unit = " ".join([titles[amplitude], *filter(_UNIT_ROW.match, map(" ".join, grid.above[:-1]))])
+    return _counted(columns, _COLUMNS, _linear(amplitudes, unit), weights)
 
 
 def _pulse_columns(grid: Grid) -> tuple[int, int]:
@@ -71,12 +74,21 @@ def _pulse_columns(grid: Grid) -> tuple[int, int]:
     if len(phases) == 1 and grid.values.shape[1] == 2 and phases[0] < 2:
         return phases[0], 1 - phases[0]
     if grid.values.shape[1] == 2 and sum(map(bool, grid.header)) != 2:
+        if _second_may_be_phase(grid.values):
+            raise grid.error("either column may be the phase; add a header such as `amplitude,phase`")
         return 0, 1
     seen = ", ".join(filter(None, grid.header))[:200]
     raise grid.error(
         f"not a PD pattern: a pulse list needs one `phase` and one `amplitude` column, and a matrix "
         f"{_FEWEST_PHASES} columns or more" + (f"; the header has: {seen}" if seen else "")
     )
+
+
+def _second_may_be_phase(values: Numbers) -> bool:
+    """It fits in a cycle and covers more of one than the first column, which leaves much of it empty."""
+    first, second = np.ptp(values, axis=0)
+    fits = values[:, 1].min() >= -180 and values[:, 1].max() <= 360 and second <= 360
+    return bool(fits and second > max(first, 180) and first < 300)
 
 
 def _column(grid: Grid, column: int, meaning: str) -> Numbers:
@@ -180,7 +192,7 @@ def _prps(grid: Grid, matrix: Numbers) -> Numbers:
     """Rows are cycles, and a cell is the amplitude at that phase. Zero or nothing means no pulse."""
     cycle, column = np.nonzero(np.nan_to_num(matrix))
     amplitudes = matrix[cycle, column]
-    stated = " ".join(cell for cells in grid.above for cell in cells)
+    stated = " ".join(row for row in map(" ".join, grid.above) if not _SETTING.search(row))
     unit = "dBm" if len(amplitudes) and amplitudes.max() < 0 else stated
     return _counted(column, matrix.shape[1], _linear(amplitudes, unit))
 

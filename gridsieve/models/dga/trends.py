@@ -1,10 +1,13 @@
 """How each gas has moved since the earlier samples of the same transformer. No sample sees a later one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from gridsieve.config.topology import name_key
 from gridsieve.gases import GasSample
 from gridsieve.models.dga.arrays import Floats, Ints
 
@@ -42,17 +45,25 @@ def trends_of(samples: Sequence[GasSample], ppm: Floats) -> Trends:
     return trends
 
 
-def _timeline(samples: Sequence[GasSample]) -> tuple[Ints, Ints]:
-    """The dated samples in order on one clock, on which each transformer has an age to itself.
+def histories(samples: Sequence[GasSample]) -> list[list[int]]:
+    """The places of each transformer's dated samples.
 
     Samples that name no transformer are taken to be of one, unless others do name theirs.
     """
-    named = any(sample.asset for sample in samples)
-    assets: dict[tuple[str, str], int] = {}
+    named, key = any(sample.asset for sample in samples), cache(name_key)
+    rows = defaultdict(list)
+    for row, sample in enumerate(samples):
+        if sample.time_us is not None and (sample.asset or not named):
+            rows[key(sample.site), key(sample.asset)].append(row)
+    return list(rows.values())
+
+
+def _timeline(samples: Sequence[GasSample]) -> tuple[Ints, Ints]:
+    """The dated samples in order on one clock, on which each transformer has an age to itself."""
     placed = [
-        (row, assets.setdefault((sample.site, sample.asset), len(assets)), sample.time_us // 1_000_000)
-        for row, sample in enumerate(samples)
-        if sample.time_us is not None and (sample.asset or not named)
+        (row, asset, (samples[row].time_us or 0) // 1_000_000)
+        for asset, history in enumerate(histories(samples))
+        for row in history
     ]
     rows, asset, time_s = np.array(placed, np.int64).reshape(-1, 3).T
     clock_s = asset * _ASSETS_APART_S + time_s
