@@ -84,7 +84,9 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
     punctuation never matter. The header is the first row that has every `required` column.
     """
     spellings = {plain(title): name for name, others in columns.items() for title in (*others, name)}
-    header, *more = find_tables(path, lambda titles, _: [spellings.get(plain(t)) for t in titles], required)
+    (header, *more), _ = find_tables(
+        path, lambda titles, _: [spellings.get(plain(t)) for t in titles], required
+    )
     if more:
         sheets = " and ".join(repr(one.sheet) for one in (header, *more))
         raise InputError(f"{path}: the sheets {sheets} each hold such a table; keep one, or hide the others")
@@ -100,15 +102,21 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Colle
     return rows
 
 
-def find_tables(path: Path, name_columns: _Namer, required: Collection[str]) -> list[Header]:
-    """A header for each sheet that has one. `name_columns` names a row's cells, given the row above too."""
+def find_tables(
+    path: Path, name_columns: _Namer, required: Collection[str]
+) -> tuple[list[Header], list[Header]]:
+    """The headers of the sheets that hold the table, and the nearest thing to one on each other sheet.
+
+    `name_columns` is given a row and the one above, and names its cells.
+    """
     data = _read_bytes(path)
     if is_workbook(data):
         readings = [(sheet, "", records) for sheet, records in sheets(data, path)]
     else:
         readings = [("", mark, records) for mark, records in _separated(decode_text(data, path), path)]
     headers = [_find_header(*reading, name_columns, required) for reading in readings]
-    return _choose_headers(headers, required, path)
+    others = [header for header in headers if header.sheet and not header.found.issuperset(required)]
+    return _choose_headers(headers, required, path), others
 
 
 def refuse_repeated_columns(header: Header, path: Path) -> None:

@@ -63,7 +63,7 @@ def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | 
 
     `decimal` (`.` or `,`) and `date_order` (`dmy` or `mdy`) are needed only where the table leaves doubt.
     """
-    blocks = read_blocks(path)
+    blocks, lacking = read_blocks(path)
     stamps = [_stamps(block) for block in blocks]
     try:
         times = parse_times(list(chain(*stamps)), date_order)
@@ -78,6 +78,10 @@ def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | 
         units = [cell if is_unit(cell) else block.stated.get("unit", "") for cell in block.column("unit")]
         values = {gas: numbers.concentrations(columns[gas], block.units[gas], units) for gas in columns}
         rows += _rows(block, values, dates, times, block.header.sheet if several_sheets else "")
+    for header in lacking:
+        [gas] = set(FAULT_GASES) - header.found
+        cause = f"the sheet has no column {gas}, so it is left out"
+        rows.append(GasRow(line=header.line, sheet=header.sheet, ppm={}, error=cause))
     return GasTable(_told_apart(rows) if several_sheets else rows)
 
 

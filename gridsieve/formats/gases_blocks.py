@@ -45,13 +45,13 @@ class Block:
         return self.header.titles[self.header.names.index(name)] if name in self.header.names else ""
 
 
-def read_blocks(path: Path) -> list[Block]:
-    """Those that hold samples, of every sheet."""
-    headers = find_tables(path, name_columns, FAULT_GASES)
+def read_blocks(path: Path) -> tuple[list[Block], list[Header]]:
+    """Those that hold samples, of every sheet; and the headers of sheets that lack just one gas."""
+    headers, others = find_tables(path, name_columns, FAULT_GASES)
     blocks = [block for header in headers for block in _blocks(header, path) if block.lines]
     if len(blocks) == 1 and "asset" in blocks[0].header.names:
         blocks[0].stated.pop("site", None)  # It tells nothing apart, and may not be the topology's name.
-    return blocks
+    return blocks, [header for header in others if len(set(FAULT_GASES) - header.found) == 1]
 
 
 def _blocks(header: Header, path: Path) -> Iterator[Block]:

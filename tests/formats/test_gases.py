@@ -198,3 +198,11 @@ def test_an_age_is_in_years_and_a_year_is_no_age(read):
 def test_a_transformer_has_one_history_however_its_name_is_typed(read):
     rows = read(f"Bank,Date,{HEADER}\n" + "".join(f"{n},2024-01-01,1,2,3,4,5\n" for n in ("T1", "T2", "ｔ1")))
     assert histories(rows) == [[0, 2], [1]]
+
+
+def test_a_sheet_that_lacks_a_gas_is_named(tmp_path):
+    rows = workbook_rows(
+        tmp_path, {"T1": [HEADER, "1,2,3,4,5"], "T2": ["H2,CH4,C2H6,C2H4,C2HZ", "1,2,3,4,5"]}
+    )
+    assert [row.error for row in rows] == [None, "the sheet has no column C2H2, so it is left out"]
+    assert rows[1].place == "sheet 'T2', row 1"
