@@ -21,11 +21,12 @@ from gridsieve.workers.encoder import Encoder
 from gridsieve.workers.messages import Features, by_partition
 
 _CHUNK = 1500
-_PARTITIONS = 16
+_PARTITIONS = 64
 _FEATURES = msgspec.msgpack.Decoder(list[Features])
 _OUTPUT = msgspec.msgpack.Decoder(Output)
 
-Clean = Callable[[Sequence[Source], Progress | None], Output]
+Clean = Callable[[Sequence[Source], Progress | None], list[bytes]]
+"""Returns what `unpack` opens, which is best done once the processes and the sources are gone."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def keep_freed_memory() -> None:
 
 def _clean(
     each: Callable[[Any, Iterable[Any]], Iterator[Any]], sources: Sequence[Source], progress: Progress | None
-) -> Output:
+) -> list[bytes]:
     starts = range(0, len(sources), _CHUNK)
     partitions: dict[int, list[bytes]] = {}
     for start, parts in zip(
@@ -81,11 +82,16 @@ def _clean(
         if progress:
             progress(min(start + _CHUNK, len(sources)), len(sources))
 
+    return list(each(_Steps.clean, sorted(partitions.values(), key=lambda parts: -sum(map(len, parts)))))
+
+
+def unpack(cleaned: list[bytes]) -> Output:
+    """Empties the list as it goes."""
     output = Output()
-    largest_first = sorted(partitions.values(), key=lambda parts: -sum(map(len, parts)))
-    for cleaned in map(_OUTPUT.decode, each(_Steps.clean, largest_first)):
-        output.events += cleaned.events
-        output.verdicts += cleaned.verdicts
+    while cleaned:
+        part = _OUTPUT.decode(cleaned.pop())
+        output.events += part.events
+        output.verdicts += part.verdicts
     return output
 
 

@@ -14,7 +14,7 @@ from gridsieve.formats.sources import find_sources
 from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.progress import Progress
 from gridsieve.streams import results
-from gridsieve.streams.crew import crew
+from gridsieve.streams.crew import crew, unpack
 from gridsieve.streams.model_folder import holding
 from gridsieve.streams.results import Result, Run
 from gridsieve.workers.annotator import Annotator
@@ -55,8 +55,9 @@ def replay(
         diagnoses, rejected = _diagnose(dga, pd, model, grid) if dga or pd else ([], [])
         if out is not None:
             results.clear(Path(out))
-        output = clean(sources, progress)
-        del sources
+        cleaned = clean(sources, progress)
+    del sources
+    output = unpack(cleaned)
     absolute = [os.fsencode(place.absolute()).decode(errors="backslashreplace") for place in places]
     run = Run(paths=absolute, topology=list(grid), channels=settings.channels)
     events = Annotator(settings.diagnosis, grid).step(output.events, diagnoses)

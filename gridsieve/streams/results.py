@@ -34,7 +34,7 @@ _CSV_COLUMNS = (
     *(*_EVENT_COLUMNS, "section_after", "section_before", "transformer"),
     *(f"{kind}_{column}" for kind in KINDS for column in _READING_COLUMNS),
 )
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES, _BATCH_LINES = 4 << 20, 10_000
 _T = TypeVar("_T")
 
 
@@ -152,7 +152,9 @@ def write(result: Result, folder: Path) -> None:
     verdicts, diagnoses, rejected, run, table, summary, events = partial
     encoder = msgspec.json.Encoder()
     try:
-        verdicts.write_bytes(encoder.encode_lines(result.verdicts))
+        with verdicts.open("wb") as file:
+            for at in range(0, len(result.verdicts), _BATCH_LINES):
+                file.write(encoder.encode_lines(result.verdicts[at : at + _BATCH_LINES]))
         diagnoses.write_bytes(encoder.encode_lines(result.diagnoses))
         rejected.write_bytes(encoder.encode_lines(result.rejected))
         run.write_bytes(encoder.encode_lines([result.run]))

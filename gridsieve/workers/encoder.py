@@ -22,7 +22,7 @@ from gridsieve.waveform import Waveform
 from gridsieve.workers.messages import Features, Origin
 
 _LONGEST_NAME = 200
-_HELD_SAMPLES = 2_000_000
+_HELD_SAMPLES = 2_500_000
 _DATES = re.compile(r"(?<=/)(19|20)\d\d[-_./]?[01]\d([-_./]?[0-3]\d([-_./T]?[0-2]\d)?)?/")
 
 

@@ -1,6 +1,7 @@
 """Turns a recording into the evenly sampled phase voltages and currents that are judged."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from types import MappingProxyType
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade import timing
-from gridsieve.formats.comtrade.circuits import Circuit, PhaseSet, Term, find_circuits
+from gridsieve.formats.comtrade.circuits import Circuit, Overrides, PhaseSet, Term, find_circuits
+from gridsieve.formats.comtrade.header import Channel
 from gridsieve.formats.comtrade.limits import check_waveform_size
 from gridsieve.formats.comtrade.naming import meanings
 from gridsieve.formats.comtrade.recording import Recording
@@ -20,7 +22,12 @@ _IN_ORDER = (0, 1, 2, 3, 4, 5)
 
 def roles(recording: Recording, overrides: Mapping[str, str] = _NO_OVERRIDES) -> list[str | None]:
     """Each analog channel's role, such as Ua, I0 or Uab, or None."""
-    return [meaning.role if meaning else None for meaning in meanings(recording.channels, overrides)]
+    return list(_roles(recording.channels, tuple(overrides.items())))
+
+
+@lru_cache(maxsize=64)
+def _roles(channels: tuple[Channel, ...], overrides: Overrides) -> tuple[str | None, ...]:
+    return tuple(meaning.role if meaning else None for meaning in meanings(channels, dict(overrides)))
 
 
 def waveforms(recording: Recording, overrides: Mapping[str, str] = _NO_OVERRIDES) -> list[Waveform]:
