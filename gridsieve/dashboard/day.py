@@ -75,6 +75,8 @@ class Day:
 
     def add_correction(self, correction: Correction) -> None:
         if earlier := self.corrections.get(correction.id):
+            if correction.revision < earlier.revision:
+                return
             del self._corrected[earlier.event][earlier.id]
         self.corrections[correction.id] = self._corrected[correction.event][correction.id] = correction
         if correction.event in self.events:

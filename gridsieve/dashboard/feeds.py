@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 from gridsieve.config.settings import Settings
 from gridsieve.dashboard.day import Day
-from gridsieve.dashboard.originals import Files
+from gridsieve.dashboard.originals import Files, relocated
+from gridsieve.errors import InputError
 from gridsieve.formats.corrections import Correction, Corrections
 from gridsieve.formats.sources import Upload
 from gridsieve.models.waveform.model import CleanerModel
@@ -44,16 +45,22 @@ class FolderFeed:
         for verdicts in results.read_verdicts(folder):
             self.day.table.upsert(verdicts)
         self.corrections = Corrections(Path(settings.dashboard.corrections or folder / "corrections"))
-        self._files, self._name = Files(result.run.paths), folder.resolve().name
+        self._files = Files([relocated(path, folder) for path in result.run.paths])
+        self._name = folder.resolve().name
         self._encoder = Encoder(CleanerModel.load(), self.day.topology, self.channels)
         self._annotator = Annotator(settings.diagnosis, self.day.topology)
         self._annotator.step([], result.diagnoses)
         for correction in self.corrections.all():
-            if self.day.table.find(correction.id):  # A shared folder also holds other days' corrections.
-                self._apply(correction)
+            # A shared folder also holds other days' corrections.
+            if verdict := self.day.table.find(correction.id):
+                self._apply(self.corrections.keep_up_with(verdict) or correction)
 
     def original(self, verdict: Verdict) -> Upload:
-        return self._files(verdict)
+        """Recorders reuse their files' names, and a verdict's id stands for the contents too."""
+        upload = self._files(verdict)
+        if self._encoder.step([upload])[0].id != verdict.id:
+            raise InputError("the file has changed since the replay")
+        return upload
 
     def state(self) -> dict[str, Any]:
         return {"live": False, "loading": False, "warnings": [], "name": self._name}

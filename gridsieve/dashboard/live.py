@@ -50,6 +50,7 @@ class LiveFeed:
             self.day.add_correction(correction)
         self._warnings: dict[str, list[Notice]] = {}
         self._loading, self._undecoded, self._most_diagnoses = True, 0, _SPARE_DIAGNOSES
+        self._verdicts_read = False
         self._stop, self._owed = threading.Event(), asyncio.Event()
 
     def original(self, verdict: Verdict) -> Upload:
@@ -99,6 +100,10 @@ class LiveFeed:
     def _take_verdicts(self, batch: Batch) -> None:
         found = self._decode(batch.records[VERDICTS], Verdict)
         self.day.table.upsert([verdict for verdict, _ in found], [arrived_s for _, arrived_s in found])
+        corrected = any(verdict.id in self.day.corrections for verdict, _ in found)
+        if batch.caught_up and (corrected or not self._verdicts_read):
+            self._owed.set()
+        self._verdicts_read = batch.caught_up
         if len(self.day.table) > MOST_RECORDINGS * 1.1:
             self._forget()
 
@@ -127,6 +132,7 @@ class LiveFeed:
         while True:
             self._owed.clear()
             try:
+                await self._keep_corrections_up()
                 await asyncio.to_thread(rescue.announce, self._broker, self.corrections, self._encoder)
             except (InputError, OSError) as error:
                 if not self._warnings.get("rescue"):
@@ -136,6 +142,14 @@ class LiveFeed:
             else:
                 self._warnings["rescue"] = []
                 await self._owed.wait()
+
+    async def _keep_corrections_up(self) -> None:
+        """Only once the verdicts are read, since a backlog passes through ones that no longer hold."""
+        for correction in list(self.day.corrections.values()):
+            verdict = self.day.table.find(correction.id) if self._verdicts_read else None
+            moved = verdict if verdict and verdict.event != correction.event else None
+            if moved and (latest := await asyncio.to_thread(self.corrections.keep_up_with, moved)):
+                self.day.add_correction(latest)
 
     async def _expire(self) -> None:
         while True:

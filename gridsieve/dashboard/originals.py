@@ -47,6 +47,13 @@ class Files:
         return {one.name: one for one in find_sources([path for path in self._paths if path.exists()])}
 
 
+def relocated(path: str, folder: Path) -> str:
+    """Where a replay's input is now, if it was moved along with the replay's folder, inside or beside it."""
+    parts, here = Path(path).parts, folder.resolve()
+    moved = (root.joinpath(*parts[at:]) for at in range(1, len(parts)) for root in (here, here.parent))
+    return next((str(one) for one in (Path(path), *moved) if one.exists()), path)
+
+
 def as_one_file(upload: Upload) -> tuple[str, bytes]:
     """A name and bytes to download: the .cff, or a zip of the .cfg and its .dat, untouched."""
     if upload.problem:

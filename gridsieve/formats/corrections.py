@@ -152,6 +152,18 @@ class Corrections:
             now_us = time.time_ns() // 1000
             return self._keep(replace(earlier, revision=earlier.revision + 1, label=None, made_us=now_us))
 
+    def keep_up_with(self, verdict: Judged) -> Correction | None:
+        """Revises "this was a fault" if gridsieve has since moved the recording into or out of an alarm.
+
+        So the fault keeps exactly one alarm. Returns the last word on the recording, if there is one.
+        """
+        with self._lock:
+            earlier = self.get(verdict.id)
+            if earlier is None or earlier.label != "fault" or earlier.event == verdict.event:
+                return earlier
+            revision, rescued = earlier.revision + 1, earlier.rescued or not verdict.event
+            return self._keep(replace(earlier, revision=revision, event=verdict.event, rescued=rescued))
+
     def mark_announced(self, correction: Correction) -> None:
         with self._lock:
             if (latest := self.get(correction.id)) and latest.announced < correction.revision:

@@ -29,8 +29,8 @@ def is_rescued(event: Event) -> bool:
 def rescued_event(correction: Correction, upload: Upload, encoder: Encoder) -> Event | None:
     """The alarm at this revision of the correction, or None if the recording was never rescued.
 
-    It is withdrawn once the correction is undone or says junk, and merged if the recording was in one of
-    the cleaner's alarms when it was last corrected.
+    It is withdrawn once the correction is undone or says junk, and merged if the recording has come to
+    be in one of the cleaner's alarms.
     """
     if not correction.rescued:
         return None

@@ -123,6 +123,8 @@ def test_a_rescued_fault_becomes_an_alarm_that_outlives_a_crash_and_can_be_undon
         page.get_by_placeholder("Note").fill(MARKUP)
         page.get_by_text("This was a fault").click()
         expect(page.locator(".fresh")).to_have_text("1 new")
+        page.reload()
+        expect(page.locator(".fresh")).to_have_text("1 new")
         page.get_by_text("Open its alarm").click()
         expect(page.locator(".headline")).to_contain_text("Rescued")
         expect(page.locator("#detail")).to_contain_text(f"{junk.station}-T")
@@ -232,3 +234,13 @@ def test_the_token_is_asked_for_once_and_a_link_to_an_alarm_survives_that(page, 
         assert token not in str(page.context.cookies())
         page.context.clear_cookies()
         expect(page.locator("#warnings")).to_contain_text("no longer logged in")
+
+
+def test_on_a_phone_a_link_shows_its_alarm_under_the_warnings_and_the_load_fits(page, url, replayed):
+    page.set_viewport_size({"width": 390, "height": 660})
+    event = next(one for one in replayed[0].events if one.section)
+    page.goto(f"{url}#event={event.id}")
+    expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".status")).to_be_in_viewport()
+    page.get_by_role("link", name="Alarm load").click()
+    assert page.locator("#load").evaluate("table => table.scrollWidth <= table.clientWidth")

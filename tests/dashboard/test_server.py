@@ -3,10 +3,14 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from gridsieve.cli import main
+from gridsieve.config.settings import Settings
+from gridsieve.dashboard.feeds import FolderFeed
 from gridsieve.dashboard.originals import Files
 from gridsieve.errors import InputError
+from gridsieve.formats.corrections import Corrections
 from gridsieve.streams.local import replay
 from tests.dashboard.browsing import Dashboard
 from tests.scenes import Scene, upload, write_uploads
@@ -101,3 +105,33 @@ def test_recordings_are_found_again_in_folders_zips_and_under_shared_names(tmp_p
     shutil.rmtree(tmp_path / "a")
     with pytest.raises(InputError, match="no longer where"):
         Files(result.run.paths)(result.verdicts[0])
+
+
+@pytest.mark.parametrize("out", ["", "cleaned"])
+def test_recordings_that_move_with_their_replay_are_found(tmp_path, out):
+    sent = upload(Scene())
+    result = replay(write_uploads([sent], tmp_path / "old/day/in"), tmp_path / "old" / out)
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert (
+        FolderFeed(tmp_path / "new" / out, Settings()).original(result.verdicts[0]).contents == sent.contents
+    )
+
+
+def test_another_recording_under_the_same_name_is_neither_shown_nor_learnt(tmp_path):
+    first, second = (upload(scene, name="001.cfg") for scene in (Scene(1), Scene(2).earth()))
+    (verdict,) = replay(write_uploads([first], tmp_path / "in"), tmp_path / "out").verdicts
+    write_uploads([second], tmp_path / "in")
+    with Dashboard(tmp_path / "out") as dashboard:
+        assert "has changed" in dashboard.json(f"api/waveform?id={verdict.id}")["problem"]
+        dashboard.json("api/corrections", {"id": verdict.id, "label": "junk"})
+    assert not (tmp_path / "out/corrections/recordings").exists()
+
+
+@pytest.mark.parametrize("alarmed", [True, False])
+def test_what_was_called_a_fault_has_one_alarm_after_a_replay_that_judges_it_otherwise(tmp_path, alarmed):
+    sent = upload(Scene().earth() if alarmed else Scene())
+    (verdict,) = replay(write_uploads([sent], tmp_path / "in"), tmp_path / "out").verdicts
+    earlier = replace(verdict, event=None if alarmed else "gone")
+    Corrections(tmp_path / "out/corrections").add(earlier, "fault", sent)
+    alarms = FolderFeed(tmp_path / "out", Settings()).day.active()
+    assert [one.id for one in alarms] == [verdict.event or f"rescued-{verdict.id}"]

@@ -3,13 +3,14 @@
 import json
 import signal
 
+import msgspec
 import pytest
 from playwright.sync_api import expect
 
-from gridsieve.streams.live.broker import EVENTS, Letter
+from gridsieve.streams.live.broker import EVENTS, VERDICTS, Letter
 from tests.dashboard.browsing import Dashboard, chromium, is_drawn, tab
-from tests.live.harness import Pipeline, letter
-from tests.scenes import Scene, upload
+from tests.live.harness import Pipeline, eventually, letter
+from tests.scenes import Scene, clean, upload
 
 
 @pytest.fixture
@@ -70,3 +71,26 @@ def test_a_night_shift(page, live_env, kafka, tmp_path):
         expect(warnings).not_to_contain_text("The feed has stopped", timeout=120_000)
         page.get_by_role("link", name="Alarms").click()
         expect(rows).to_have_count(2)
+
+
+def test_what_was_called_a_fault_keeps_one_alarm_when_the_cleaner_changes_its_mind(live_env, tmp_path):
+    (dropped,) = clean([upload(Scene())]).verdicts
+    with (
+        Pipeline(live_env, tmp_path) as pipeline,
+        Dashboard("--corrections", tmp_path / "corrections", env=live_env) as dashboard,
+    ):
+
+        def rule(revision, event):
+            verdict = msgspec.structs.replace(dropped, revision=revision, event=event)
+            pipeline.send([Letter(VERDICTS, verdict.id.encode(), msgspec.json.encode(verdict))])
+
+        def states():
+            return [(one["status"], one["merged_into"]) for one in dashboard.json("api/alarms")["alarms"]]
+
+        rule(1, "withdrawn-later")
+        eventually(lambda: dashboard.json("api/alarms")["recordings"])
+        dashboard.json("api/corrections", {"id": dropped.id, "label": "fault"})
+        rule(2, None)
+        eventually(lambda: states() == [("active", None)])
+        rule(3, "raised-later")
+        eventually(lambda: states() == [("merged", "raised-later")])

@@ -233,10 +233,17 @@ def test_following_starts_at_a_time_and_one_message_can_be_fetched(broker):
     assert fetch(broker, (records[0].partition, 2), EVENTS) is fetch(broker, (99, 0), EVENTS) is None
 
 
-def test_a_replays_alarms_are_sent_once(alertmanager, receiver, tmp_path, capsys):
-    result = gridsieve.replay(write_uploads([upload(Scene().earth())], tmp_path / "in"), tmp_path / "out")
+def test_a_replays_alarms_are_sent_once_with_the_rescued_ones(alertmanager, receiver, tmp_path, capsys):
+    dropped = upload(Scene(1), "quiet", 900)
+    recordings = write_uploads([upload(Scene().earth()), dropped], tmp_path / "in")
+    result = gridsieve.replay(recordings, tmp_path / "out")
+    (verdict,) = (one for one in result.verdicts if not one.event)
+    Corrections(tmp_path / "out/corrections").add(verdict, "fault", dropped)
     assert main(["notify", str(tmp_path / "out"), "--alertmanager", alertmanager.url]) == 0
-    assert eventually(receiver.told) == [(one.id, one.severity) for one in result.events]
+    eventually(lambda: len(receiver.told()) >= 2)
+    assert sorted(name for name, _ in receiver.told()) == sorted(
+        [result.events[0].id, f"rescued-{verdict.id}"]
+    )
     alertmanager.stop()
     assert main(["notify", str(tmp_path / "out"), "--alertmanager", alertmanager.url]) == 2
     assert "cannot use Alertmanager" in capsys.readouterr().err

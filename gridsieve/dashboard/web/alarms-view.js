@@ -1,6 +1,6 @@
 // The list of alarms, beside the one that is open.
 import { alarmDetail } from "alarm-detail";
-import { h, note, put, putKeepingFocus, searchBox, select } from "dom";
+import { h, note, put, putKeepingFocus, reveal, searchBox, select } from "dom";
 import { clock, number, t } from "i18n";
 import { busName, choices, faultName, KINDS, sectionName, SEVERITY_NAMES, severityBadge, tags } from "names";
 import { link } from "route";
@@ -73,7 +73,7 @@ function row(alarm, open) {
 export function alarmsView() {
   const [counts, controls, list] = [h("div.counts"), h("div.controls"), h("div.list", { id: "alarms" })];
   const detail = alarmDetail();
-  let [limit, chosen, first, held, stations] = [PAGE];
+  let [limit, chosen, first, held, stations, revealed] = [PAGE];
   for (const type of ["pointerdown", "keydown", "wheel"])
     detail.element.addEventListener(type, () => (held = true), { passive: true });
 
@@ -164,6 +164,8 @@ export function alarmsView() {
         ),
     );
     detail.show(open);
+    if (chosen !== revealed && store.alarms.has(chosen)) reveal(detail.element);
+    if (!store.state.loading) revealed = chosen;
   }
 
   return {

@@ -35,6 +35,9 @@ export function putKeepingFocus(element, ...children) {
   if (id) element.querySelector(`[data-id="${CSS.escape(id)}"]`)?.focus({ preventScroll: true });
 }
 
+/** On a narrow screen, an open item is under its list. On a wide one it is in sight, and nothing moves. */
+export const reveal = (element) => scrollBy(0, element.getBoundingClientRect().top - innerHeight / 4);
+
 export const card = (title, ...children) => h("section.card", h("h3", title), children);
 export const note = (text) => h("p.note", text);
 

@@ -1,5 +1,5 @@
 // Every recording that raised no alarm of its own, with its reason and its waveform.
-import { h, loader, note, put, searchBox, select } from "dom";
+import { h, loader, note, put, reveal, searchBox, select } from "dom";
 import { dateTime, said, t } from "i18n";
 import { choices, outcomeBadge, OUTCOMES } from "names";
 import { recordingPanel } from "recording";
@@ -69,6 +69,7 @@ export function droppedView() {
     panel.show(null);
     loadOpen(id ? source.item("recording", id) : Promise.resolve(), (one) => {
       panel.show(one);
+      if (where.recording) reveal(panel.element);
       return one?.event && h("p.notice", h("a", { href: link({ event: one.event }) }, t("Open its alarm")));
     });
   }

@@ -2,21 +2,22 @@
 import { CHINESE } from "words-zh";
 import { REASONS } from "reasons-zh";
 
-export const stored = {
-  // A browser may deny storage to a file that was opened from disk.
+// A browser may deny storage, as to a file that was opened from disk.
+const storage = (name) => ({
   get(key) {
     try {
-      return localStorage.getItem(`gridsieve-${key}`);
+      return window[name].getItem(`gridsieve-${key}`);
     } catch {
       return null;
     }
   },
   set(key, value) {
     try {
-      localStorage.setItem(`gridsieve-${key}`, value);
+      window[name].setItem(`gridsieve-${key}`, value);
     } catch {}
   },
-};
+});
+export const [stored, storedForTab] = ["localStorage", "sessionStorage"].map(storage);
 
 export let language = stored.get("language") ?? (navigator.language.startsWith("zh") ? "zh" : "en");
 

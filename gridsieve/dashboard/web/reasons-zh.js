@@ -168,6 +168,7 @@ export const REASONS = [
   ["There is no waveform to draw", "没有可绘制的波形"],
   ["There is no such {0}", "没有这条记录"],
   ["Kafka no longer has the recording", "Kafka 中已没有这条录波"],
+  ["the file has changed since the replay", "该文件在回放之后已被改动"],
   ["the recording is no longer where the replay found it", "录波已不在回放时的位置"],
   ["this folder does not say where its recordings are", "此文件夹未记录录波的位置"],
   ["run `gridsieve replay` again", "请重新运行 `gridsieve replay`"],

@@ -1,4 +1,5 @@
 // The alarms as the page knows them, kept up to date, and which of them the dispatcher has yet to look at.
+import { storedForTab } from "i18n";
 import { source } from "source";
 
 const POLL_MS = 1000;
@@ -20,10 +21,17 @@ export const active = () => [...store.alarms.values()].filter((alarm) => alarm.s
 const listeners = [];
 /** `listener({changed, raised})` is called after every poll. */
 export const subscribe = (listener) => listeners.push(listener);
-const notify = (news) => listeners.forEach((listener) => listener(news));
+
+/** What was unseen when this tab was last reloaded, and has not been listed again yet. */
+const carried = new Set(JSON.parse(storedForTab.get("unseen")));
+
+function notify(news) {
+  listeners.forEach((listener) => listener(news));
+  if (news.changed) storedForTab.set("unseen", JSON.stringify([...carried, ...store.unseen]));
+}
 
 export function markSeen(ids) {
-  if ([...ids].filter((id) => store.unseen.delete(id)).length) notify({ changed: true });
+  if ([...ids].filter((id) => store.unseen.delete(id) || carried.delete(id)).length) notify({ changed: true });
 }
 
 let since = { session: "", position: 0 };
@@ -43,7 +51,7 @@ function accept(alarm) {
   const news = watching && standing && (earlier?.status !== "active" || rank(alarm) > rank(earlier));
   store.alarms.set(alarm.id, alarm);
   unconfirmed.delete(alarm.id);
-  if (news) store.unseen.add(alarm.id);
+  if (carried.delete(alarm.id) || news) store.unseen.add(alarm.id);
   if (!standing) store.unseen.delete(alarm.id);
   return news;
 }
@@ -60,6 +68,7 @@ function take({ alarms, ...state }) {
   const expired = [...store.alarms.values()].filter(gone).filter((alarm) => forget(alarm.id));
   const changed = alarms.length + expired.length > 0 || state.loading !== store.state.loading;
   watching ||= !state.loading;
+  if (watching) carried.clear();
   answeredAt = new Date();
   Object.assign(store, { state, lostAt: null, loggedOut: false });
   return { changed, raised };

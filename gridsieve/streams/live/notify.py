@@ -6,7 +6,7 @@ the progress.
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,7 +22,6 @@ from gridsieve.streams.live.broker import DIAGNOSES, EVENTS, Broker, Record
 from gridsieve.streams.live.follow import Batch, follow
 from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.notify_ledger import Ledger
-from gridsieve.streams.results import Result
 from gridsieve.workers.diagnoses import Diagnosis
 from gridsieve.workers.messages import Event
 
@@ -177,12 +176,14 @@ class Notifier:
             self._saved_at = time.monotonic()
 
 
-def send_result(result: Result, settings: Settings) -> tuple[int, list[InputError]]:
+def send_once(
+    events: Iterable[Event], diagnoses: Iterable[Diagnosis], settings: Settings
+) -> tuple[int, list[InputError]]:
     """Fires a replay's alarms once. Returns how many, and the errors of members that did not take them."""
     ledger, now_us, errors = _ledger(settings), _now_us(), []
-    for event in result.events:
+    for event in events:
         ledger.take_event(event, now_us)
-    for diagnosis in result.diagnoses:
+    for diagnosis in diagnoses:
         ledger.take_diagnosis(diagnosis, now_us)
     alerts, clients = ledger.alerts(now_us, 0), members(settings.alertmanager)
     for client in clients:
