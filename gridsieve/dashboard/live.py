@@ -12,7 +12,6 @@ import msgspec
 
 from gridsieve.config.settings import Settings
 from gridsieve.dashboard.day import Day
-from gridsieve.dashboard.health import Notice, watch
 from gridsieve.errors import InputError
 from gridsieve.formats.corrections import Correction, Corrections
 from gridsieve.formats.sources import Upload
@@ -28,6 +27,7 @@ from gridsieve.streams.live.broker import (
 )
 from gridsieve.streams.live.follow import Batch, fetch, follow
 from gridsieve.streams.live.logs import log
+from gridsieve.streams.live.notices import Notice, watch
 from gridsieve.streams.live.stages import load_encoder
 from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis
 from gridsieve.workers.messages import Event, Verdict
@@ -61,8 +61,10 @@ class LiveFeed:
         return upload
 
     def state(self) -> dict[str, Any]:
-        """An outage of Kafka explains every other warning, so it stands alone."""
+        """An outage of Kafka stands alone, and "alarms still arrive" is not said while they do not."""
         warnings = [warning for found in self._warnings.values() for warning in found]
+        if any(warning.stops_alarms for warning in warnings):
+            warnings = [warning for warning in warnings if warning.stops_alarms or warning.kind != "stopped"]
         outage = [warning for warning in warnings if warning.kind == "kafka"]
         return {"live": True, "loading": self._loading, "warnings": outage[:1] or warnings}
 

@@ -29,6 +29,7 @@ def test_a_night_shift(page, live_env, kafka, tmp_path):
         page.goto(dashboard.url)
         expect(warnings).to_contain_text("The cleaner worker has stopped")
         expect(warnings).to_contain_text("No recording has arrived")
+        expect(warnings).not_to_contain_text("alarms still arrive")
         expect(page.get_by_text("No alarms.")).to_be_visible()
 
         workers = pipeline.start("encoder", "cleaner")

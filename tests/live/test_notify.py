@@ -27,7 +27,7 @@ from gridsieve.workers.encoder import Encoder
 from gridsieve.workers.messages import Event, Section
 from scripts.local_services import Alertmanager
 from tests.alarms import diagnosis, event
-from tests.live.harness import eventually
+from tests.live.harness import Pipeline, eventually, letter
 from tests.scenes import GRID, MODEL, Scene, clean, upload, write_uploads
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "alertmanager.yml"
@@ -200,6 +200,17 @@ def test_kafkas_outage_is_paged_and_a_dead_member_of_the_cluster_holds_up_nothin
             publish(broker, event("after"))
             eventually(lambda: set(held(alertmanager)) == {"before", "after"})
     assert receiver.told().count(("before", "low")) == 1
+
+
+def test_recordings_that_wait_for_stopped_workers_are_paged(env, broker, alertmanager, receiver, tmp_path):
+    with notifying(env, LIVE__STUCK_AFTER_S="2"), Pipeline(env, tmp_path) as pipeline:
+        pipeline.send([letter(upload(Scene().earth(beyond=True)))])
+        blind = eventually(lambda: held(alertmanager).get("GridsieveBlind"))
+        assert "no encoder worker" in blind["annotations"]["description"]
+        pipeline.start("encoder", "cleaner")
+        eventually(
+            lambda: [one["labels"]["alertname"] for one in held(alertmanager).values()] == ["GridFault"]
+        )
 
 
 def test_a_rescued_fault_is_paged_and_resolves_when_undone(env, broker, alertmanager, receiver, tmp_path):

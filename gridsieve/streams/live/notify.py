@@ -21,6 +21,7 @@ from gridsieve.streams.live.alertmanager import Alertmanager, checked_url, membe
 from gridsieve.streams.live.broker import DIAGNOSES, EVENTS, Broker, Record
 from gridsieve.streams.live.follow import Batch, follow
 from gridsieve.streams.live.logs import log
+from gridsieve.streams.live.notices import watch
 from gridsieve.streams.live.notify_ledger import Ledger
 from gridsieve.workers.diagnoses import Diagnosis
 from gridsieve.workers.messages import Event
@@ -65,8 +66,10 @@ class Notifier:
         self._saved: progress.Offsets = {}
         self._saved_at = self._upkeep_at = 0.0
         self._lost_at: float | None = None
+        self._stall: str | None = None
 
     def run(self, stop: threading.Event) -> None:
+        threading.Thread(target=self._watch_workers, args=(stop,), daemon=True).start()
         with ThreadPoolExecutor(len(self._members)) as pool:
             for batch in self._batches(stop):
                 self._watch_kafka(batch.problem)
@@ -111,7 +114,18 @@ class Notifier:
             log.info("Kafka is back")
             self._lost_at = None
         lost_s = 0 if self._lost_at is None else time.monotonic() - self._lost_at
-        self._ledger.take_outage(problem if lost_s >= self._settings.live.stuck_after_s else None, _now_us())
+        blind = problem if lost_s >= self._settings.live.stuck_after_s else self._stall
+        self._ledger.take_outage(blind, _now_us())
+
+    def _watch_workers(self, stop: threading.Event) -> None:
+        """Keeps `_stall` saying why recordings have waited too long for a worker, or None."""
+        well_at = time.monotonic()
+        for notices in watch(self._broker, self._settings, stop):
+            stopped = [one.subject for one in notices if one.stops_alarms and one.amount]
+            if not stopped:
+                well_at, self._stall = time.monotonic(), None
+            elif time.monotonic() - well_at >= self._settings.live.stuck_after_s:
+                self._stall = f"recordings are waiting, and no {stopped[0]} worker is running"
 
     def _take(self, topic: str, record: Record) -> None:
         partition = TopicPartition(self._broker.name(topic), record.partition)

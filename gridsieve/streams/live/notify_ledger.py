@@ -87,11 +87,11 @@ class Ledger:
         self._known["diagnosis", diagnosis.id] = _Known(diagnosis.revision, arrived_us, page)
 
     def take_outage(self, problem: str | None, now_us: int) -> None:
-        """Why Kafka has been out of reach for too long, or None while it is not."""
+        """Why no alarm has been able to arrive for too long, or None while they can."""
         labels = wording.blind_labels()
         page = self._pages.get(_key(labels))
         if problem is None:
-            self._resolve(page, "Kafka is back.", now_us, True)
+            self._resolve(page, "Alarms can arrive again.", now_us, True)
         elif not (page and page.fires(now_us)):
             self._raise(labels, wording.blind_annotations(problem), f"{self._dashboard_url}/", now_us, True)
 

@@ -81,7 +81,7 @@ def blind_labels() -> Texts:
 
 
 def blind_annotations(problem: str) -> Texts:
-    return {"summary": "No fault can be paged, because gridsieve cannot reach Kafka", "description": problem}
+    return {"summary": "No fault can be paged, because gridsieve is not working", "description": problem}
 
 
 def _where(event: Event) -> str:

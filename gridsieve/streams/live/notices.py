@@ -1,4 +1,4 @@
-"""Why the page's silence might not mean that the grid is well."""
+"""Why the page's or the pager's silence might not mean that the grid is well."""
 
 import threading
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from gridsieve.streams.live import status
 from gridsieve.streams.live.broker import RECORDINGS, Broker
 
 _EVERY_S = 3.0
+_ALARM_STAGES = ("encoder", "cleaner")
 
 
 class Notice(msgspec.Struct, frozen=True):
@@ -22,6 +23,10 @@ class Notice(msgspec.Struct, frozen=True):
     kind: Literal["kafka", "stopped", "behind", "quiet", "rescue", "undecoded"]
     subject: str = ""
     amount: float = 0
+
+    @property
+    def stops_alarms(self) -> bool:
+        return self.kind == "stopped" and self.subject in _ALARM_STAGES
 
 
 def watch(broker: Broker, settings: Settings, stop: threading.Event) -> Iterator[list[Notice]]:
