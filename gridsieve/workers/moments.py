@@ -62,6 +62,8 @@ def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
         alike = larger.distance(smaller) <= (AKIN if same_label else ALIKE)
         two_places = larger.whereabouts.beyond and smaller.whereabouts.beyond and not lone
         return at_once and larger.on_known_bus and not two_places and (alike or (lone and smaller.vague))
+    if standings == {"suspect"}:
+        return gap_us <= _SAME_CYCLES_US and _same_current(larger, smaller)
     if "suspect" in standings:
         # Several of its channels changed just as its neighbours heard something real.
         return lone and larger.standing != "suspect" and larger.on_known_bus and gap_us <= _SAME_CYCLES_US
@@ -86,6 +88,16 @@ def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
     if related and comparable and larger.distance(smaller) <= AKIN:
         return True
     return lone and larger.began_with(smaller) and larger.alike_but_for_one_sensor(smaller)
+
+
+def _same_current(one: Strike, other: Strike) -> bool:
+    """With no voltages, an earth fault's current is like a failing sensor's, but flows all along the path."""
+    ours, theirs = one.peak, other.peak
+    return (
+        not (ours.seen.signature or theirs.seen.signature)
+        and (one.kind, one.phases) == (other.kind, other.phases)
+        and (ours.path <= theirs.path or theirs.path <= ours.path)
+    )
 
 
 def namesakes(one: Strike, other: Strike) -> bool:

@@ -141,6 +141,8 @@ class Strike:
             median_low([heard.seen.persistence for heard in some if heard.seen.kind == self.kind] or [0])
             for some in (members, on_path)
         )
+        if self.standing == "transient":
+            self.persistence = faults.SUB_CYCLE
 
     def _standing(self) -> Standing:
         standings = Counter(heard.standing for heard in self.members)

@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 
 from gridsieve.config.settings import CleanerSettings
@@ -48,7 +49,39 @@ def test_a_silent_device_widens_the_section(after):
 @pytest.mark.parametrize("kind", ["earth", "short"])
 @pytest.mark.parametrize("device", ["a2", "a3", "b1"])
 def test_a_device_that_is_mounted_backwards_changes_nothing(device, kind):
-    assert section(fault("a2", kind, backwards={device})) == section(fault("a2", kind))
+    found = section(fault("a2", kind, backwards={device}))
+    assert (found.after, found.before) == ("a2", ("a3", "a5"))
+
+
+@pytest.mark.parametrize("kind", ["earth", "short"])
+@pytest.mark.parametrize("after", ["a2", "b2"])
+def test_a_generator_that_sends_power_to_the_bus_misleads_no_device(after, kind):
+    scenes = {device: Scene(seed) for seed, device in enumerate(PARENTS)}
+    for device in TREE.path("a4"):
+        scenes[device].amps *= -1
+    struck = {name: getattr(scene, kind)(beyond=name in TREE.path(after)) for name, scene in scenes.items()}
+    assert section([upload(scene, device) for device, scene in struck.items()]).after == after
+
+
+def without_voltages(scene, device, growth):
+    scene.amps *= np.where(scene.cycles >= 4, np.array(growth)[:, None], 1)
+    scene.volts[:] = np.nan
+    return upload(scene, device)
+
+
+def test_with_no_voltages_a_three_phase_short_is_not_the_load_step_that_the_others_see():
+    growth = {device: [30 if device in TREE.path("a2") else 0.5] * 3 for device in PARENTS}
+    uploads = [without_voltages(Scene(seed), device, growth[device]) for seed, device in enumerate(PARENTS)]
+    [event] = clean(uploads, TREE).events
+    assert (event.kind, event.section.after) == ("three_phase", "a2")
+
+
+@pytest.mark.parametrize(("other", "alarms"), [("a2", 1), ("b1", 0)])
+def test_with_no_voltages_one_current_that_steps_is_a_fault_if_it_does_so_along_a_path(other, alarms):
+    uploads = [
+        without_voltages(Scene(seed), device, [1, 1, 1.7]) for seed, device in enumerate(["a1", other])
+    ]
+    assert len(clean(uploads, TREE).events) == alarms
 
 
 @pytest.mark.parametrize("liar", ["a1", "a2", "b2", "c1"])

@@ -20,8 +20,9 @@ _WEIGHTS = np.array(
     # Logistic fits to simulated faults, rounded.
     # inward, alone, together, fed, returned, large, and a constant
     [
-        [1.5, 0, 0, 3.5, 1.5, 7, -3.3],  # a short circuit
-        [0, 3.5, 7, 1.5, 0, 0, -5],  # an earth fault, with no telling which way the device faces
+        [0, 0, 0, 0, 0, 12, -5.5],  # a short circuit, with no telling which way the device faces
+        [1.5, 0, 0, 3.5, 1.5, 7, -3.3],  # any other short circuit
+        [0, 3.5, 7, 0, 0, 0, -4.5],  # an earth fault, with no telling which way the device faces
         [3, 3, 1.2, 0, 0, 4, -2],  # an earth fault that was already burning
         [4.5, 3, 1.7, 3, 0, 2, -3.5],  # any other earth fault
     ],
@@ -32,19 +33,20 @@ _OVERCURRENT = 0.85
 
 def leans(changes: Changes, named: Faults) -> Floats:
     first = changes.phasors[..., 0]
-    loaded = np.abs((first[:, VOLTAGES] * first[:, CURRENTS].conj()).real.sum(axis=1)) > 1.2
-    case = np.select([named.kind > EARTH, ~loaded, named.underway], [0, 1, 2], 3)
+    # A load that flows towards the bus is a device mounted backwards or a generator, and none can say which.
+    facing = (first[:, VOLTAGES] * first[:, CURRENTS].conj()).real.sum(axis=1) > 1.2
+    short = named.kind > EARTH
+    case = np.select([short & ~facing & changes.has_voltages, short, ~facing, named.underway], range(4), 4)
     clues = _clues(changes, named)
     lean = np.einsum("nc,nc->n", clues, _WEIGHTS[case])
-    # Many times the load can only come from the source, whichever way the device seems to face.
-    lean = np.where((case == 0) & (clues[:, -2] > _OVERCURRENT), np.maximum(lean, SURE), lean)
+    # Many times the load can only come from the source, whatever the other clues say.
+    lean = np.where(short & (clues[:, -2] > _OVERCURRENT), np.maximum(lean, SURE), lean)
     return np.where((named.kind >= EARTH) & changes.has_currents & changes.live_at_start, lean, 0)
 
 
 def _clues(changes: Changes, named: Faults) -> Floats:
-    polarity = changes.polarity[:, None, None]
     residual = changes.residual[..., _START : LEAD + CYCLE]
-    voltages, currents = residual[:, VOLTAGES], residual[:, CURRENTS] * polarity
+    voltages, currents = residual[:, VOLTAGES], residual[:, CURRENTS]
     neutral, earth_current = voltages.mean(axis=1), currents.mean(axis=1)
     between = currents - earth_current[:, None]
     noise = changes.noise[:, CURRENTS].mean(axis=1) + 0.005
@@ -58,16 +60,16 @@ def _clues(changes: Changes, named: Faults) -> Floats:
 
     # With no voltages, the load current tells the point on the wave.
     before = changes.before
-    healthy = np.where(
-        changes.has_voltages[:, None, None], before[:, VOLTAGES], before[:, CURRENTS] * polarity
-    )
+    healthy = np.where(changes.has_voltages[:, None, None], before[:, VOLTAGES], before[:, CURRENTS])
     healthy = np.tile(healthy - healthy.mean(axis=-1, keepdims=True), 2)[..., _START : LEAD + CYCLE]
     size = rms(between.reshape(len(changes), -1))
     heard = size / (size + noise)
     fed = _steadiness((healthy * between).sum(axis=1)) * heard
     returned = -_steadiness((voltages * between).sum(axis=1)) * heard
     together = _cosine(own, earth_current) * heard
-    return np.column_stack([inward, alone, together, fed, returned, size / (size + 1), np.ones_like(size)])
+    slow = np.minimum(size, rms(np.cumsum(between, axis=-1)).max(axis=1) * np.float32(4 * np.pi / CYCLE))
+    large = slow / (slow + 1 + 5 * noise)
+    return np.column_stack([inward, alone, together, fed, returned, large, np.ones_like(size)])
 
 
 def _cosine(one: Floats, other: Floats) -> Floats:

@@ -97,7 +97,8 @@ def overcurrent(changes: Changes) -> Flags:
     """A current more than doubles at power frequency, for two cycles, and its voltage gives way.
 
     A motor that starts does so too, on all three phases alike. So a balanced surge must either pull the
-    voltage well down, or be far above the load and then be cut off.
+    voltage well down, or be far above the load and then be cut off. With no voltages to ask, it is enough
+    that two currents are far above the load.
     """
     growth = changes.growth
     rise, fall = growth[:, CURRENTS], -growth[:, VOLTAGES]
@@ -109,7 +110,8 @@ def overcurrent(changes: Changes) -> Flags:
     unbalanced = rise.min(axis=1, keepdims=True) < 0.3 * rise
     cut_off = (rise > 3) & (rise[..., -1:] < 0.1 * rise)
     enough = np.select([smooth & (unbalanced | cut_off), smooth & (rise > 8)], [0.02, 0.1], 0.15)
-    return changes.live_at_start & _holds(surge & (fall > enough))
+    blind = ~changes.has_voltages[:, None, None] & (middle(rise) > 8)[:, None]
+    return changes.live_at_start & _holds(surge & ((fall > enough) | blind))
 
 
 def open_phase(changes: Changes) -> Flags:
