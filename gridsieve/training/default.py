@@ -38,7 +38,7 @@ def rebuild(field_recordings: Path, out: Path = DEFAULT_MODEL) -> None:
         day = Path(folder)
         write_day(_CHECK, day)
         result = replay(day, topology=day / "topology.csv", model=out, processes=cores)
-        figures = score_against(result, day / "labels.csv").figures()
+        figures = score_against(result, day / "labels.csv", day / "topology.csv").figures()
     model.card["scores"] = {"data": f"simulated, seed {_CHECK.seed}, networks not trained on"} | figures
     model.save(out)
 
