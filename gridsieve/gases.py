@@ -22,6 +22,8 @@ class GasSample(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     site: str = ""
     """Tells apart transformers that have the same name in different substations."""
     age_years: float | None = None
+    in_trend: bool = True
+    """False when it is not known whose sample it is, so that it must not be compared with others."""
 
 
 def flaw_in(ppm: Mapping[str, float]) -> str | None:
@@ -30,8 +32,11 @@ def flaw_in(ppm: Mapping[str, float]) -> str | None:
         if gas not in ppm:
             return f"{gas} is missing"
     for gas, value in ppm.items():
-        if value < 0:
-            return f"{gas} is negative ({value:g} ppm)"
-        if not value <= MAX_PPM:
-            return f"{gas} is not a possible concentration ({value:g} ppm)"
+        if not 0 <= value <= MAX_PPM:
+            return flaw_of(gas, value)
     return None
+
+
+def flaw_of(gas: str, value: float) -> str:
+    """What is wrong with a concentration that is out of range."""
+    return f"{gas} is {'negative' if value < 0 else 'not a possible concentration'} ({value:g} ppm)"

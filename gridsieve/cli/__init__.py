@@ -39,6 +39,8 @@ def _overrides(args: Namespace) -> dict[str, str]:
         "host": "DASHBOARD__HOST",
         "port": "DASHBOARD__PORT",
         "corrections": "DASHBOARD__CORRECTIONS",
+        "date_order": "DIAGNOSIS__DGA_DATE_ORDER",
+        "decimal": "DIAGNOSIS__DGA_DECIMAL",
         "alertmanager": "ALERTMANAGER__URL",
     }
     given = {variable: getattr(args, option, None) for option, variable in options.items()}

@@ -31,7 +31,8 @@ def run(args: Namespace) -> None:
     if args.plot and args.plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot needs a name that ends in {', '.join(_PICTURES)}")
     model = DgaModel.load(args.model)
-    rows = read_gas_table(args.file, decimal=args.decimal, date_order=args.date_order).rows
+    settings = args.settings.diagnosis
+    rows = read_gas_table(args.file, decimal=settings.dga_decimal, date_order=settings.dga_date_order).rows
     if args.asset is not None:
         rows = [row for row in rows if name_key(row.asset) == name_key(args.asset)]
     if not rows:

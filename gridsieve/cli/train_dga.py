@@ -8,7 +8,8 @@ from gridsieve.training import dga
 
 
 def run(args: Namespace) -> None:
-    table = read_gas_table(args.data, decimal=args.decimal, date_order=args.date_order)
+    settings = args.settings.diagnosis
+    table = read_gas_table(args.data, decimal=settings.dga_decimal, date_order=settings.dga_date_order)
     for row in table.rows:
         if row.error:
             print(f"gridsieve: {args.data}, {row.place} is left out: {row.error}", file=sys.stderr)

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Collection
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from gridsieve.errors import InputError
 
@@ -21,31 +20,40 @@ _PARTS = re.compile(r"\d+|[a-z]+")
 _SERIAL = re.compile(r"[1-7]\d{4}(?:[.,]\d+)?")
 
 
-class _Readings(NamedTuple):
-    day_first: int | None
-    month_first: int | None
+_ORDERS = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
+
+_Readings = dict[str, int | None]
+"""The time in each order that a text fits. 31/02/24 fits day/month/year, as a slip: its time is None."""
 
 
 def parse_times(texts: Collection[str], order: str | None = None) -> dict[str, int | None]:
     """Microseconds since 1970 of each text, in UTC if it states an offset, or None if it is no date.
 
-    `order` is `dmy` or `mdy`. Without it, one date such as 25/02/2024 must settle it for the rest.
+    `order` is `dmy`, `mdy` or `ymd`. Without it, dates such as 25/02/2024 must settle it for the rest.
     """
     readings = {text: _readings(text) for text in dict.fromkeys(texts)}
-    doubtful = next((text for text, (a, b) in readings.items() if None not in (a, b) and a != b), None)
-    if order is None and doubtful:
-        proven = {"mdy" if a is None else "dmy" for a, b in readings.values() if (a is None) != (b is None)}
-        if not proven and "." in doubtful[:3]:  # Only those who put the day first write dots.
-            proven = {"dmy"}
-        if len(proven) != 1:
-            raise InputError(
-                f"the date {doubtful!r} may be day/month or month/day; write dates as year-month-day, "
-                "or give `diagnose dga` the option --date-order dmy or mdy"
-            )
-        order = proven.pop()
-    if order is None:
-        return {text: b if a is None else a for text, (a, b) in readings.items()}
-    return {text: both[order == "mdy"] for text, both in readings.items()}
+    dates = {text: found for text, found in readings.items() if any(t is not None for t in found.values())}
+    if all(len(set(found.values())) == 1 for found in dates.values()):
+        return {text: next(iter(found.values()), None) for text, found in readings.items()}
+    order = _order_of(dates, order)
+    return {text: found.get(order) for text, found in readings.items()}
+
+
+def _order_of(dates: dict[str, _Readings], given: str | None) -> str:
+    """The given order unless the dates prove another, or else the only one that they all fit."""
+    fitting = [order for order in _ORDERS if all(order in found for found in dates.values())]
+    if given and fitting and given not in fitting:
+        misfit = next(text for text, found in dates.items() if given not in found)
+        raise InputError(f"the date {misfit!r} is not {_ORDERS[given]}, which is the order that was given")
+    if given:
+        return given
+    for text, found in dates.items():
+        orders = fitting or list(found)
+        if fitting and "dmy" in fitting and "." in text[:3]:  # Nobody who puts the month first writes dots.
+            orders = [order for order in orders if order != "mdy"]
+        if len({found[order] for order in orders}) > 1:
+            raise InputError(f"the date {text!r} may be {' or '.join(_ORDERS[order] for order in orders)}")
+    return fitting[0]
 
 
 def _readings(text: str) -> _Readings:
@@ -54,16 +62,15 @@ def _readings(text: str) -> _Readings:
         moment = moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
     except (ValueError, OverflowError):
         return _spelt_readings(_WEEKDAY.sub("", unicodedata.normalize("NFKC", text).casefold()).strip())
-    time_us = _microseconds(moment)
-    return _Readings(time_us, time_us)
+    return dict.fromkeys(_ORDERS, _microseconds(moment))
 
 
 def _spelt_readings(text: str) -> _Readings:
     if len(text) > 60:
-        return _Readings(None, None)
+        return {}
     if _SERIAL.fullmatch(text):  # A workbook's date that has lost its format.
         since = timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
-        return _Readings(*[_microseconds(_EXCEL_EPOCH + since)] * 2)
+        return dict.fromkeys(_ORDERS, _microseconds(_EXCEL_EPOCH + since))
     clock = _CLOCK.search(text)
     parts = _PARTS.findall(text[: clock.start()] if clock else text)
     if len(parts) == 1 and len(parts[0]) == 8:
@@ -71,15 +78,23 @@ def _spelt_readings(text: str) -> _Readings:
     if len(parts) == 2 and (len(parts[0]) == 4 or len(parts[1]) == 4):  # A month stands for its first day.
         parts = [*sorted(parts, key=lambda part: not (part.isdigit() and len(part) == 4)), "1"]
     if len(parts) != 3:
-        return _Readings(None, None)
-    first, second, third = parts
-    if (first.isdigit() and len(first) == 4) or "年" in text:
-        orders = [(first, second, third)] * 2
-    elif first.isalpha() or second.isalpha():
-        orders = [(third, first, second) if first.isalpha() else (third, second, first)] * 2
-    else:
-        orders = [(third, second, first), (third, first, second)]
-    return _Readings(*(_time_us(*order, clock) for order in orders))
+        return {}
+    orders = _arrangements(*parts, year_first="年" in text)
+    return {order: _time_us(*date, clock) for order, date in orders.items() if _is_in_range(*date[1:])}
+
+
+def _arrangements(first: str, second: str, third: str, year_first: bool) -> dict[str, tuple[str, str, str]]:
+    """The year, month and day in each order. 15-Mar-24 has its day first, as spreadsheets write it."""
+    if year_first or (first.isdigit() and len(first) == 4):
+        return dict.fromkeys(_ORDERS, (first, second, third))
+    if first.isalpha() or second.isalpha():
+        return dict.fromkeys(_ORDERS, (third, first, second) if first.isalpha() else (third, second, first))
+    orders = {"dmy": (third, second, first), "mdy": (third, first, second), "ymd": (first, second, third)}
+    return {order: date for order, date in orders.items() if len(date[0]) > 1}
+
+
+def _is_in_range(month: str, day: str) -> bool:
+    return day.isdecimal() and 1 <= int(day) <= 31 and (not month.isdecimal() or 1 <= int(month) <= 12)
 
 
 def _time_us(year: str, month: str, day: str, clock: re.Match[str] | None) -> int | None:

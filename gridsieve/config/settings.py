@@ -82,11 +82,16 @@ class LiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class DiagnosisSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """When a diagnosis is too old to go by, and for how long after a fault one is its follow-up."""
+    """When a diagnosis is too old to go by, and for how long after a fault one is its follow-up.
+
+    `dga_date_order` and `dga_decimal` settle what a gas table leaves in doubt.
+    """
 
     dga_stale_days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] = 365.0
     pd_stale_days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] = 180.0
     follow_up_days: Annotated[float, msgspec.Meta(ge=0, le=365)] = 14.0
+    dga_date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    dga_decimal: Literal[".", ","] | None = None
 
 
 class DashboardSettings(_HasSecrets, frozen=True):

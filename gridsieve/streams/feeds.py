@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
+from gridsieve.config.settings import DiagnosisSettings
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
 from gridsieve.formats.gases import read_gas_table
@@ -19,17 +20,20 @@ from gridsieve.workers.transformers import Transformers
 class Feeds:
     """Only a path that does not exist is an InputError: what is in the files must never stop the alarms."""
 
-    def __init__(self, dga: Path | None, pd: Path | None, topology: Topology) -> None:
+    def __init__(
+        self, dga: Path | None, pd: Path | None, topology: Topology, settings: DiagnosisSettings | None = None
+    ) -> None:
         for path in filter(None, (dga, pd)):
             if not path.exists():
                 raise InputError(f"{path} does not exist")
         self._dga, self._pd, self._topology = dga, pd, topology
+        self._settings = settings or DiagnosisSettings()
 
     def read(self, max_bytes: int) -> Iterator[Sample | Measurement | Rejection]:
         """Every row and PD file. One that cannot be read, or is larger than this, gives a Rejection."""
         if self._dga:
             try:
-                yield from _samples(self._dga)
+                yield from _samples(self._dga, self._settings)
             except InputError as error:
                 yield _rejection("dga", self._dga, error)
         if self._pd:
@@ -52,12 +56,14 @@ def _rejection(kind: Kind, path: Path, error: InputError) -> Rejection:
     return Rejection(kind, _text(path), str(error).removeprefix(str(path)).lstrip(":, "))
 
 
-def _samples(path: Path) -> Iterator[Sample | Rejection]:
+def _samples(path: Path, settings: DiagnosisSettings) -> Iterator[Sample | Rejection]:
     name = _text(PurePath(path.name))
-    for row in read_gas_table(path).rows:
+    for row in read_gas_table(path, decimal=settings.dga_decimal, date_order=settings.dga_date_order).rows:
         source = f"{name}, {row.place}"
         if row.error or not row.asset:
-            yield Rejection("dga", source, row.error or "it names no transformer")
+            yield Rejection(
+                "dga", source, row.error or (not row.in_trend and row.warning) or "it names no transformer"
+            )
         elif row.time_us is None:
             yield Rejection("dga", source, "; ".join(filter(None, ("it has no time", row.warning))))
         else:

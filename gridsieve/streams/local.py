@@ -52,7 +52,7 @@ def replay(
         sources = find_sources(places)
         if not sources:
             raise InputError(f"no .cfg, .cff or .zip files in {', '.join(map(str, places))}")
-        diagnoses, rejected = _diagnose(dga, pd, model, grid) if dga or pd else ([], [])
+        diagnoses, rejected = _diagnose(dga, pd, model, grid, settings) if dga or pd else ([], [])
         if out is not None:
             results.clear(Path(out))
         cleaned = clean(sources, progress)
@@ -68,13 +68,13 @@ def replay(
 
 
 def _diagnose(
-    dga: PathLike | None, pd: PathLike | None, model: PathLike | None, topology: Topology
+    dga: PathLike | None, pd: PathLike | None, model: PathLike | None, topology: Topology, settings: Settings
 ) -> tuple[list[Diagnosis], list[Rejection]]:
     from gridsieve.formats.pd.grid import MAX_FILE_BYTES
     from gridsieve.streams.feeds import Feeds, load_models
     from gridsieve.workers.diagnoser import Diagnoser
 
-    feeds = Feeds(Path(dga) if dga else None, Path(pd) if pd else None, topology)
+    feeds = Feeds(Path(dga) if dga else None, Path(pd) if pd else None, topology, settings.diagnosis)
     given: list[tuple[Kind, str]] = []
     rejected: list[Rejection] = []
 

@@ -11,8 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from gridsieve.errors import InputError
-from gridsieve.formats.gases import GasTable
-from gridsieve.formats.gases_names import class_named
+from gridsieve.formats.gases import GasTable, class_named
 from gridsieve.gases import CLASSES, T1_OR_T2
 from gridsieve.models.dga import features
 from gridsieve.models.dga.arrays import C2H2, C2H4, CH4, Flags, Floats, Ints, in_batches, percentages

@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 
 from gridsieve.cli import main
+from gridsieve.config.settings import load_settings
 from gridsieve.config.tables import write_table
+from gridsieve.config.topology import Topology
 from gridsieve.gases import CLASSES, FAULT_GASES
+from gridsieve.streams.feeds import Feeds
 
 TABLE = """Transformer,Date,H2,CH4,C2H6,C2H4,C2H2
 $T_1$,2024-01-15,12,5,3,2,0
@@ -81,3 +84,17 @@ def test_training_says_what_is_wrong_with_the_labels(tmp_path, capsys, label, me
     write_table(tmp_path / "few.csv", [*FAULT_GASES, "label"], [[k, 2, 3, 4, 5, label] for k in range(12)])
     assert main(["train", "dga", str(tmp_path / "few.csv"), "--out", str(tmp_path / "model")]) == 2
     assert message in capsys.readouterr().err and not (tmp_path / "model").exists()
+
+
+def test_settings_settle_dates_and_marks_for_every_reader_and_options_override_them(tmp_path, capsys):
+    table, config = tmp_path / "gases.csv", tmp_path / "settings.toml"
+    table.write_text("Asset;Date;H2;CH4;C2H6;C2H4;C2H2\nT1;24/03/15;1.234;2;3;4;5")
+    config.write_text('[diagnosis]\ndga_date_order = "ymd"\ndga_decimal = ","')
+    [refusal] = Feeds(table, None, Topology()).read(0)
+    assert "diagnosis.dga_date_order" in repr(refusal)
+    [sample] = Feeds(table, None, Topology(), load_settings(config, {}).diagnosis).read(0)
+    assert (sample.time[:10], sample.gases["H2"]) == ("2024-03-15", 1234)
+    for options, day in (([], "2024-03-15"), (["--date-order", "dmy"], "2015-03-24")):
+        assert main(["diagnose", "dga", str(table), "--json", "--config", str(config), *options]) == 0
+        line = json.loads(capsys.readouterr().out)
+        assert (line["time"][:10], line["gases"]["H2"]) == (day, 1234)

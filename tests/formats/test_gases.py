@@ -206,3 +206,57 @@ def test_a_sheet_that_lacks_a_gas_is_named(tmp_path):
     )
     assert [row.error for row in rows] == [None, "the sheet has no column C2H2, so it is left out"]
     assert rows[1].place == "sheet 'T2', row 1"
+
+
+@pytest.mark.parametrize("mark", "/-.")
+def test_a_year_of_two_digits_may_come_first(mark):
+    text, proof, slip = (date.replace("/", mark) for date in ("24/03/15", "98/03/15", "31/02/24"))
+    for column in ([text], [text, slip]):
+        with pytest.raises(InputError, match="day/month/year or year/month/day"):
+            parse_times(column)
+    assert parse_times([text], "ymd")[text] == parse_times([text, proof])[text] == us(2024, 3, 15)
+    assert parse_times([text], "dmy")[text] == parse_times([text, "15/03/98"])[text] == us(2015, 3, 24)
+
+
+def test_a_setting_for_another_labs_tables_does_not_misread_this_one(read):
+    with pytest.raises(InputError, match="'25/02/2024' is not month/day/year"):
+        parse_times(["01/02/2024", "25/02/2024"], "mdy")
+    assert read(f"{HEADER}\n1.234,0.5,3,4,5", decimal=",")[0].ppm["H2"] == 1.234
+
+
+def dated(titles, *cells):
+    rows = (f"2024-0{month}-01,1,2,3,4,5,{cell}" for month, cell in enumerate(cells, 1))
+    return "\n".join([f"Date,{HEADER},{titles}", *rows])
+
+
+def test_a_name_is_the_transformers_unless_a_title_row_gives_that(read):
+    assert histories(read(dated("Name", "A", "B", "A"))) == [[0, 2], [1]]
+    assert histories(read("Transformer: T1\n" + dated("Name", "Li", "Wu", "Li"))) == [[0, 1, 2]]
+
+
+@pytest.mark.parametrize("title, cells", [("Objekt", "AB"), ("Plant no", ("71", "75")), ("", "AB")])
+def test_rows_that_may_be_of_several_transformers_are_in_no_trend(read, title, cells):
+    rows = read(dated(title, *cells))
+    assert histories(rows) == []
+    assert all(row.error is None and title in row.warning and "several" in row.warning for row in rows)
+
+
+def test_remarks_row_numbers_and_other_measurements_leave_one_history(read):
+    rows = read(dated("No,Remarks,Water,Maker", "1,fine,<5,ABB", "2,cloudy,12 ppm,ABB", "3,,ND,ABB"))
+    assert histories(rows) == [[0, 1, 2]] and not any(row.warning for row in rows)
+
+
+def test_grouped_rows_name_their_transformer_and_site_once(read):
+    rows = read(dated("Site,Asset", "N,T1", ",", ",T2", ",同上", "S,T1", ",", "W,"))
+    assert [row.site + row.asset for row in rows] == ["NT1", "NT1", "NT2", "NT2", "ST1", "ST1", "W"]
+
+
+def test_a_name_that_was_forgotten_is_not_taken_from_the_row_above(read):
+    *_, last = read(dated("Asset", "T1", "T2", "T1", "T2", ""))
+    assert not last.asset and "names no transformer" in last.warning
+
+
+@pytest.mark.parametrize("cell", ["pending", "-1", "1e9"])
+def test_a_flawed_optional_gas_is_left_out_with_a_warning(read, cell):
+    (row,) = read(f"CO,{HEADER}\n{cell},1200.5,20,3,40,0")
+    assert (row.ppm, row.error) == (PPM, None) and row.warning.startswith("CO is")

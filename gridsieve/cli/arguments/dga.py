@@ -34,4 +34,4 @@ def add(diagnose: Commands, train: Commands) -> None:
 
 def _table_options(added: ArgumentParser) -> None:
     added.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". or , if 1,234 is in doubt")
-    added.add_argument("--date-order", choices=("dmy", "mdy"), help="if 01/02/2024 is in doubt")
+    added.add_argument("--date-order", choices=("dmy", "mdy", "ymd"), help="if 01/02/24 is in doubt")

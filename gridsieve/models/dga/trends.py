@@ -53,7 +53,7 @@ def histories(samples: Sequence[GasSample]) -> list[list[int]]:
     named, key = any(sample.asset for sample in samples), cache(name_key)
     rows = defaultdict(list)
     for row, sample in enumerate(samples):
-        if sample.time_us is not None and (sample.asset or not named):
+        if sample.time_us is not None and sample.in_trend and (sample.asset or not named):
             rows[key(sample.site), key(sample.asset)].append(row)
     return list(rows.values())
 

@@ -141,7 +141,7 @@ def ingest_feeds(
     """Returns the messages by topic and what went as its cause, once Kafka has acknowledged them all."""
     from gridsieve.streams.feeds import Feeds
 
-    feeds, counts, rejected = Feeds(dga, pd, topology), Counter[str](), []
+    feeds, counts, rejected = Feeds(dga, pd, topology, settings.diagnosis), Counter[str](), []
     with Broker(settings.kafka).explained(), closing(Publisher(settings, topology)) as publisher:
         for item in feeds.read(_limit_bytes(settings, PD_MEASUREMENTS)):
             publisher.post(letter := wire.feed_letter(item))

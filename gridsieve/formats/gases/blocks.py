@@ -14,7 +14,7 @@ from gridsieve.config.tables import (
     find_tables,
     refuse_repeated_columns,
 )
-from gridsieve.formats.gases_names import NOT_MEASURED, fold, is_unit, name_columns, stated_in, unit_in
+from gridsieve.formats.gases.names import NOT_MEASURED, fold, is_unit, name_columns, stated_in, unit_in
 from gridsieve.gases import FAULT_GASES, GASES
 
 _NO_SAMPLE = {
@@ -40,6 +40,10 @@ class Block:
         if name not in self.header.names:
             return [""] * len(self.lines)
         return list(map(cell_of, map(itemgetter(self.header.names.index(name)), self.records)))
+
+    def cells(self, place: int) -> list[str]:
+        """Of any column, named or not."""
+        return [cell_of(record[place]) if place < len(record) else "" for record in self.records]
 
     def title(self, name: str) -> str:
         return self.header.titles[self.header.names.index(name)] if name in self.header.names else ""
@@ -89,7 +93,7 @@ def _blocks(header: Header, path: Path) -> Iterator[Block]:
                 continue
         if record[0].strip(" :：").casefold() not in _NO_SAMPLE:
             block.lines.append(line)
-            block.records.append(record[: len(header.names)])
+            block.records.append(record[: len(header.titles)])
             block.errors.append(excess)
     yield block
 

@@ -1,4 +1,4 @@
-"""Tables of gas samples, as labs keep them."""
+"""From a gas table's cells to its samples."""
 
 import re
 from collections import defaultdict
@@ -14,19 +14,21 @@ from gridsieve.config.numbers import decimal_marks, is_ambiguous, parse_number
 from gridsieve.config.tables import plain
 from gridsieve.config.topology import name_key
 from gridsieve.errors import InputError
-from gridsieve.formats.gases_blocks import Block, read_blocks
-from gridsieve.formats.gases_names import NOT_MEASURED, fold, is_unit, unit_in, without_unit
-from gridsieve.gases import FAULT_GASES, GASES, GasSample, flaw_in
+from gridsieve.formats.gases.blocks import Block, read_blocks
+from gridsieve.formats.gases.names import NOT_DETECTED, NOT_MEASURED, fold, is_unit, unit_in, without_unit
+from gridsieve.formats.gases.owners import owners_of
+from gridsieve.gases import FAULT_GASES, GASES, MAX_PPM, GasSample, flaw_in, flaw_of
 
-_NOT_DETECTED = {
-    *("nd", "notdetected", "nondetect", "bdl", "lod", "loq", "dl", "mdl", "nil", "trace", "tr"),
-    *("未检出", "未检测到", "痕量", "微量"),
-}
 _SAMPLING = re.compile("sampl|collect|取样|采样", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:[上下]午 ?)?\d\d?[:：时]")
 _AGE = re.compile(r"(\d\d?(?:[.,]\d+)?) ?(?:y|yrs?|years?|年)?", re.IGNORECASE)
 _PERIOD = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|^(?:sheet ?\d+|q[1-4]|\d+月)$", re.IGNORECASE)
 _BOUND = re.compile(r"(<|≤|>|≥)=? *")
+_DATE_ADVICE = (
+    "write dates as 2024-03-15, or set diagnosis.dga_date_order to dmy, mdy or ymd "
+    "(`diagnose dga` and `train dga` also take --date-order)"
+)
+_DECIMAL_ADVICE = "set diagnosis.dga_decimal (`diagnose dga` and `train dga` also take --decimal)"
 _SHARES_PPM = 900_000
 """Fault gases that add up to more are shares of their sum: oil cannot hold so much."""
 
@@ -61,14 +63,14 @@ class GasTable:
 def read_gas_table(path: Path, *, decimal: str | None = None, date_order: str | None = None) -> GasTable:
     """Every row under the header, in order. A row that cannot be used carries its error.
 
-    `decimal` (`.` or `,`) and `date_order` (`dmy` or `mdy`) are needed only where the table leaves doubt.
+    `decimal` (`.` or `,`) and `date_order` (`dmy`, `mdy` or `ymd`) settle what the table leaves in doubt.
     """
     blocks, lacking = read_blocks(path)
     stamps = [_stamps(block) for block in blocks]
     try:
         times = parse_times(list(chain(*stamps)), date_order)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}; {_DATE_ADVICE}") from None
     cells = [{gas: block.column(gas) for gas in GASES if gas in block.units} for block in blocks]
     texts = set(chain.from_iterable(column for columns in cells for column in columns.values()))
     several_sheets = len({block.header.sheet for block in blocks}) > 1
@@ -93,13 +95,17 @@ def _rows(
     sheet: str,
 ) -> Iterator[GasRow]:
     gases = list(values)
-    assets, sites = _owners(block, sheet)
+    assets, sites, doubt = owners_of(block, sheet)
     others = (block.lines, block.errors, assets, sites, stamps, block.column("age"), block.column("label"))
     for found, line, excess, asset, site, stamp, age, label in zip(
         zip(*values.values(), strict=True), *others, strict=True
     ):
         ppm = {gas: value for gas, value in zip(gases, found, strict=True) if type(value) is float}
-        undated = stamp and times[stamp] is None
+        error, warnings = _sift(gases, found, ppm)
+        if stamp and times[stamp] is None:
+            warnings.append(f"{stamp[:40]!r} is not a date, so the row is in no trend")
+        elif stamp and doubt and not asset:
+            warnings.append(f"{doubt}, so the row is in no trend")
         yield GasRow(
             line=line,
             sheet=sheet,
@@ -109,19 +115,10 @@ def _rows(
             age_years=parse_number(years[1], ".") if age and (years := _AGE.fullmatch(age)) else None,
             ppm=ppm,
             label=label,
-            error=excess or _error(gases, found, ppm),
-            warning=f"{stamp[:40]!r} is not a date, so the row is in no trend" if undated else None,
+            in_trend=bool(asset) or not doubt,
+            error=excess or error,
+            warning="; ".join(warnings) or None,
         )
-
-
-def _owners(block: Block, sheet: str) -> tuple[list[str], list[str]]:
-    """Each row's asset and site: from its cells, or else from the title rows, or else the sheet's name."""
-    assets = block.column("asset")
-    if "asset" not in block.header.names:  # Then a "unit" that is no unit of measure is a transformer.
-        assets = ["" if is_unit(cell) else cell for cell in block.column("unit")]
-    if not any(assets):
-        assets = [block.stated.get("asset", sheet)] * len(assets)
-    return assets, [site or block.stated.get("site", "") for site in block.column("site")]
 
 
 def _told_apart(rows: list[GasRow]) -> list[GasRow]:
@@ -141,9 +138,9 @@ class _Numbers:
 
     def __init__(self, separator: str, texts: set[str], decimal: str | None) -> None:
         marks = decimal_marks(_BOUND.sub("", text) for text in texts)
-        if not marks and separator == ",":
+        if not marks and not decimal and separator == ",":
             marks = {"."}
-        self.decimal = decimal or (marks.pop() if len(marks) == 1 else None)
+        self.decimal = marks.pop() if len(marks) == 1 else decimal
         # A workbook's own numbers come with a point. Only a semicolon hints that a point may be a group's.
         self.point_is_decimal = not separator or (not self.decimal and not marks and separator != ";")
 
@@ -169,11 +166,11 @@ class _Numbers:
         number = text[bound.end() :] if bound else text
         decimal = "." if self.point_is_decimal and "," not in number else self.decimal
         if (value := parse_number(number, decimal or ".")) is None:
-            return 0.0 if plain(text) in _NOT_DETECTED else f"is {cell!r}, which is not a number"
+            return 0.0 if plain(text) in NOT_DETECTED else f"is {cell!r}, which is not a number"
         if bound and bound[1] in "<≤":
             return 0.0
         if decimal is None and is_ambiguous(number):
-            return f"is {cell!r}, where the mark may be a decimal or a thousands mark; give --decimal"
+            return f"is {cell!r}, where the mark may be a decimal or a thousands mark; {_DECIMAL_ADVICE}"
         return round(value * (unit_in(cell) or unit), 9) + 0.0
 
 
@@ -197,13 +194,23 @@ def _stamp(date: str, time: str, time_first: bool) -> str:
     return time if time_first and len(re.findall(r"\d+|[a-zA-Z]{3,}", time)) > 2 else date
 
 
-def _error(gases: list[str], found: tuple[float | str | None, ...], ppm: dict[str, float]) -> str | None:
-    if len(ppm) < len(gases):
-        for gas, value in zip(gases, found, strict=True):
-            if isinstance(value, str):
-                return f"{gas} {value}"
+def _sift(
+    gases: list[str], found: tuple[float | str | None, ...], ppm: dict[str, float]
+) -> tuple[str | None, list[str]]:
+    """The row's error and its warnings. An optional gas that is flawed is only taken out of `ppm`."""
+    flaws = {
+        gas: f"{gas} {value}" if isinstance(value, str) else flaw_of(gas, value)
+        for gas, value in zip(gases, found, strict=True)
+        if isinstance(value, str) or (value is not None and not 0 <= value <= MAX_PPM)
+    }
+    warnings = []
+    for gas, flaw in flaws.items():
+        if gas in FAULT_GASES:
+            return flaw, []
+        ppm.pop(gas, None)
+        warnings.append(f"{flaw}; the row is diagnosed without it")
     if flaw := flaw_in(ppm):
-        return flaw
+        return flaw, []
     if sum(map(ppm.__getitem__, FAULT_GASES)) > _SHARES_PPM:
-        return "the fault gases add up to about 100%, so they are shares; give concentrations"
-    return None
+        return "the fault gases add up to about 100%, so they are shares; give concentrations", []
+    return None, warnings

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import zip_longest
 
 from gridsieve.config.tables import plain
+from gridsieve.config.titles import statements
 from gridsieve.gases import CLASSES, T1_OR_T2
 
 _GAS_NAMES = {
@@ -32,6 +33,10 @@ _FILLER = re.compile(
 NOT_MEASURED = {
     *("", "-", "--", "---", "–", "—", "——", "/"),
     *("n/a", "na", "n.a.", "#n/a", "nan", "null", "未测"),
+}
+NOT_DETECTED = {
+    *("nd", "notdetected", "nondetect", "bdl", "lod", "loq", "dl", "mdl", "nil", "trace", "tr"),
+    *("未检出", "未检测到", "痕量", "微量"),
 }
 
 _UNITS = (  # Longest spellings first, as `ml/l` ends like `l/l`.
@@ -95,7 +100,7 @@ def name_columns(titles: list[str], above: list[str]) -> list[str | None]:
     names: list[str | None] = [None] * len(titles)
     chosen: dict[str, tuple[int, int]] = {}
     for place, (title, upper) in enumerate(zip_longest(titles, above[: len(titles)], fillvalue="")):
-        if found := _column(title) if title.strip() else _other_column(upper):
+        if found := column_named(title) if title.strip() else _other_column(upper):
             name, rank = found
             best, earlier = chosen.setdefault(name, (rank, place))
             if rank < best:
@@ -108,15 +113,10 @@ def name_columns(titles: list[str], above: list[str]) -> list[str | None]:
 def stated_in(rows: list[list[str]]) -> dict[str, str]:
     """The `asset`, `site` and `unit` in title rows, such as `Transformer: T1` or `Unit:,ppb`."""
     found = []
-    for row in rows:
-        cells = [cell.strip() for cell in row if cell.strip()]
-        for cell, following in zip_longest(cells, cells[1:], fillvalue=""):
-            key, *rest = re.split("[:：]", cell[:200], maxsplit=1)
-            name, rank = (rest and _other_column(key)) or ("", 0)
-            value = "".join(rest).strip() or following
-            is_key = value.endswith((":", "："))
-            if value and not is_key and (is_unit(value) if name == "unit" else name in ("asset", "site")):
-                found.append((rank, name, value))
+    for key, value, marked in statements(rows):
+        name, rank = (marked and _other_column(key)) or ("", 0)
+        if is_unit(value) if name == "unit" else name in ("asset", "site"):
+            found.append((rank, name, value))
     return {name: value for _, name, value in sorted(found, reverse=True)}
 
 
@@ -147,8 +147,8 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
 
 
-def _column(title: str) -> tuple[str, int] | None:
-    """A gas in percent gives way to the same gas in ppm, beside which it is only a share."""
+def column_named(title: str) -> tuple[str, int] | None:
+    """Our name and its rank. A gas in percent gives way to the same in ppm, beside which it is a share."""
     if len(title) > 100:
         return None
     if gas := _GAS_OF.get(_FILLER.sub("", plain(without_unit(title)))):
