@@ -31,7 +31,7 @@ def parse_times(texts: Collection[str], order: str | None = None) -> dict[str, i
 
     `order` is `dmy`, `mdy` or `ymd`. Without it, dates such as 25/02/2024 must settle it for the rest.
     """
-    readings = {text: _readings(text) for text in dict.fromkeys(texts)}
+    readings = {text: _readings(text, order) for text in dict.fromkeys(texts)}
     dates = {text: found for text, found in readings.items() if any(t is not None for t in found.values())}
     if all(len(set(found.values())) == 1 for found in dates.values()):
         return {text: next(iter(found.values()), None) for text, found in readings.items()}
@@ -56,16 +56,18 @@ def _order_of(dates: dict[str, _Readings], given: str | None) -> str:
     return fitting[0]
 
 
-def _readings(text: str) -> _Readings:
+def _readings(text: str, given: str | None) -> _Readings:
     try:
         moment = datetime.fromisoformat(text)
         moment = moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
     except (ValueError, OverflowError):
-        return _spelt_readings(_WEEKDAY.sub("", unicodedata.normalize("NFKC", text).casefold()).strip())
+        return _spelt_readings(
+            _WEEKDAY.sub("", unicodedata.normalize("NFKC", text).casefold()).strip(), given
+        )
     return dict.fromkeys(_ORDERS, _microseconds(moment))
 
 
-def _spelt_readings(text: str) -> _Readings:
+def _spelt_readings(text: str, given: str | None) -> _Readings:
     if len(text) > 60:
         return {}
     if _SERIAL.fullmatch(text):  # A workbook's date that has lost its format.
@@ -79,12 +81,14 @@ def _spelt_readings(text: str) -> _Readings:
         parts = [*sorted(parts, key=lambda part: not (part.isdigit() and len(part) == 4)), "1"]
     if len(parts) != 3:
         return {}
-    orders = _arrangements(*parts, year_first="年" in text)
+    first, second, third = parts
+    year_first = "年" in text or (given == "ymd" and second.isalpha() and len(first) == 2 >= len(third))
+    orders = _arrangements(first, second, third, year_first)
     return {order: _time_us(*date, clock) for order, date in orders.items() if _is_in_range(*date[1:])}
 
 
 def _arrangements(first: str, second: str, third: str, year_first: bool) -> dict[str, tuple[str, str, str]]:
-    """The year, month and day in each order. 15-Mar-24 has its day first, as spreadsheets write it."""
+    """The year, month and day in each order. Unless told, 15-Mar-24 is as spreadsheets mean it."""
     if year_first or (first.isdigit() and len(first) == 4):
         return dict.fromkeys(_ORDERS, (first, second, third))
     if first.isalpha() or second.isalpha():

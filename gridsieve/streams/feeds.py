@@ -61,9 +61,8 @@ def _samples(path: Path, settings: DiagnosisSettings) -> Iterator[Sample | Rejec
     for row in read_gas_table(path, decimal=settings.dga_decimal, date_order=settings.dga_date_order).rows:
         source = f"{name}, {row.place}"
         if row.error or not row.asset:
-            yield Rejection(
-                "dga", source, row.error or (not row.in_trend and row.warning) or "it names no transformer"
-            )
+            doubt = None if row.in_trend else row.warning
+            yield Rejection("dga", source, row.error or doubt or "it names no transformer")
         elif row.time_us is None:
             yield Rejection("dga", source, "; ".join(filter(None, ("it has no time", row.warning))))
         else:

@@ -218,6 +218,11 @@ def test_a_year_of_two_digits_may_come_first(mark):
     assert parse_times([text], "dmy")[text] == parse_times([text, "15/03/98"])[text] == us(2015, 3, 24)
 
 
+def test_a_named_month_follows_the_day_unless_the_order_is_year_first():
+    assert parse_times(["24-Mar-15"])["24-Mar-15"] == us(2015, 3, 24)
+    assert parse_times(["24-Mar-15"], "ymd")["24-Mar-15"] == us(2024, 3, 15)
+
+
 def test_a_setting_for_another_labs_tables_does_not_misread_this_one(read):
     with pytest.raises(InputError, match="'25/02/2024' is not month/day/year"):
         parse_times(["01/02/2024", "25/02/2024"], "mdy")

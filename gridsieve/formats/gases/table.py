@@ -209,8 +209,8 @@ def _sift(
             return flaw, []
         ppm.pop(gas, None)
         warnings.append(f"{flaw}; the row is diagnosed without it")
-    if flaw := flaw_in(ppm):
-        return flaw, []
+    if missing := flaw_in(ppm):
+        return missing, []
     if sum(map(ppm.__getitem__, FAULT_GASES)) > _SHARES_PPM:
         return "the fault gases add up to about 100%, so they are shares; give concentrations", []
     return None, warnings
