@@ -79,7 +79,6 @@ def test_an_impossible_gas_is_refused_by_name():
 
 def test_a_saved_model_loads_the_same_and_leaves_its_neighbours(tmp_path):
     (tmp_path / "card.json").write_text("the cleaner's")
-    assert not DgaModel.is_in(tmp_path)
     MODEL.save(tmp_path)
     batch = samples(*np.random.default_rng(1).lognormal(4, 2, (50, 5)))
     assert DgaModel.load(tmp_path).diagnose(batch) == MODEL.diagnose(batch)

@@ -10,7 +10,7 @@ from gridsieve.errors import InputError
 from gridsieve.formats.pd import find_pattern_files, load_pattern
 from gridsieve.models.pd.canonical import canonical, noise_floor, rebin
 from gridsieve.models.pd.methods import otsu
-from gridsieve.models.pd.model import CARD, UNKNOWN, PdModel
+from gridsieve.models.pd.model import UNKNOWN, PdModel
 from gridsieve.models.pd.statistics import statistics
 from gridsieve.simulation.discharges import NOISE, TYPES, simulate_pattern, simulate_pulses
 
@@ -124,7 +124,7 @@ def test_a_saved_model_answers_the_same_and_leaves_its_neighbours_alone(tmp_path
     MODEL.save(tmp_path)
     assert PdModel.load(tmp_path).diagnose(PATTERNS[::9]) == MODEL.diagnose(PATTERNS[::9])
     assert (tmp_path / "card.json").read_text() == "the cleaner's"
-    (tmp_path / CARD).write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "pd-card.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="format 2"):
         PdModel.load(tmp_path)
     with pytest.raises(InputError, match="does not hold a PD model"):

@@ -1,13 +1,10 @@
 """A trained DGA model, and the diagnosis of gas samples with it."""
 
-import json
 import math
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -21,11 +18,12 @@ from gridsieve.models.dga.predictors import Committee, Forest, from_arrays, to_a
 from gridsieve.models.dga.rules import RULES
 from gridsieve.models.dga.status import Status, status_of
 from gridsieve.models.dga.trends import trends_of
-from gridsieve.models.dga.verdict import MOST_CONFIDENCE_IN_DOUBT, Tuning, Verdict, covers
+from gridsieve.models.dga.verdict import Tuning, Verdict, covers, most_confidence
+from gridsieve.models.storage import Arrays, Card, ModelFiles
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parents[1] / "trained" / "dga"
-_ARRAYS, _CARD = "dga.npz", "dga-card.json"
+_FILES = ModelFiles("DGA", "dga.npz", "dga-card.json", FORMAT_VERSION)
 
 _NAMES = np.array(CLASSES, dtype=object)
 _SEVERE = {"D1", "D2", "T3", "D1+T", "D2+T", "DT", "D1/D2", "D", "T3-H", "C"}
@@ -55,42 +53,24 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 class DgaModel:
     verdict: Verdict
     learners: dict[str, Committee]
-    card: dict[str, Any]
+    card: Card
     """What it was trained on, with which seed, and how it scored."""
-
-    @staticmethod
-    def is_in(folder: Path) -> bool:
-        """Whether `folder` has a DGA model, sound or not."""
-        return (folder / _CARD).exists() or (folder / _ARRAYS).exists()
 
     @classmethod
     def load(cls, folder: Path | None = None) -> Self:
         """The model in `folder`, or the shipped one."""
-        folder = folder or DEFAULT_MODEL
-        try:
-            card = json.loads((folder / _CARD).read_bytes())
-            version = card["format_version"]
-            if version == FORMAT_VERSION:
-                with (folder / _ARRAYS).open("rb") as file:
-                    arrays = dict(np.load(file, allow_pickle=False))
-                forest, tuning = from_arrays(Forest, arrays, "forest"), from_arrays(Tuning, arrays, "tuning")
-                learners = {name: Committee.of(arrays, name) for name in LEARNERS}
-                return cls(Verdict(forest, tuning), learners, card)
-        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{folder} does not hold a DGA model: {error}") from error
-        raise InputError(f"{folder} has DGA model format {version}; this gridsieve reads {FORMAT_VERSION}")
+        return _FILES.load(folder or DEFAULT_MODEL, cls._of)
+
+    @classmethod
+    def _of(cls, arrays: Arrays, card: Card) -> Self:
+        forest, tuning = from_arrays(Forest, arrays, "forest"), from_arrays(Tuning, arrays, "tuning")
+        return cls(Verdict(forest, tuning), {name: Committee.of(arrays, name) for name in LEARNERS}, card)
 
     def save(self, folder: Path) -> None:
-        """Other models in the folder stay. The card goes last: without it this one does not load."""
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / _CARD).unlink(missing_ok=True)
-        arrays: dict[str, Any] = to_arrays(self.verdict.forest, "forest")
-        arrays |= to_arrays(self.verdict.tuning, "tuning")
+        arrays = to_arrays(self.verdict.forest, "forest") | to_arrays(self.verdict.tuning, "tuning")
         for name, learner in self.learners.items():
             arrays |= learner.arrays(name)
-        np.savez_compressed(folder / _ARRAYS, **arrays)
-        card = {"format_version": FORMAT_VERSION} | self.card
-        (folder / _CARD).write_text(json.dumps(card, indent=2) + "\n", encoding="utf-8")
+        _FILES.save(folder, arrays, self.card)
 
     def diagnose(self, samples: Sequence[GasSample], method: str = DEFAULT) -> list[Assessment]:
         """One assessment for each sample, in order. An asset's earlier samples give its rates."""
@@ -107,7 +87,7 @@ class DgaModel:
         empty = ~ppm[:, : len(FAULT_GASES)].any(axis=1)
         allowed, doubtful = covers(labels), strange | empty
         confidence = (self.verdict.calibrated(beliefs, doubtful) * allowed).sum(axis=1)
-        confidence = np.minimum(confidence, np.where(doubtful, MOST_CONFIDENCE_IN_DOUBT, 0.99))
+        confidence = np.minimum(confidence, most_confidence(doubtful))
         runners_up = _runners_up(beliefs, allowed)
         caveats = first_match([(summary.EMPTY, empty), (summary.STRANGE, strange)])
         columns = (

@@ -16,7 +16,6 @@ from gridsieve.models.dga.predictors import Forest
 from gridsieve.models.dga.status import Status
 
 NORMAL, _PD = CLASSES.index("Normal"), CLASSES.index("PD")
-MOST_CONFIDENCE_IN_DOUBT = 0.49
 
 _MEANS = {name: (name,) for name in CLASSES} | {
     "DT": ("D1", "D2", "T2", "T3", "D1+T", "D2+T"),
@@ -70,13 +69,17 @@ class Verdict:
         rows, best = np.arange(len(beliefs)), beliefs.argmax(axis=1)
         slope, intercept = self.tuning.calibration
         right = 1 / (1 + np.exp(-slope * log_odds(beliefs[rows, best]) - intercept))
-        right = np.minimum(right, np.where(doubtful, MOST_CONFIDENCE_IN_DOUBT, 0.99))
+        right = np.minimum(right, most_confidence(doubtful))
         others = beliefs + 1e-9
         others[rows, best] = 0
         chances = np.minimum(others * ((1 - right) / others.sum(axis=1))[:, None], right[:, None])
         chances[rows, best] = right
         result: Floats = chances
         return result
+
+
+def most_confidence(doubtful: Flags) -> Floats:
+    return np.where(doubtful, 0.49, 0.99)
 
 
 def distances_to(known: Floats, ppm: Floats) -> Floats:

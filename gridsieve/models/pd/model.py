@@ -1,7 +1,5 @@
 """A trained PD model, and what it says of patterns."""
 
-import json
-import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +10,12 @@ import numpy as np
 from gridsieve.errors import InputError
 from gridsieve.models.pd.canonical import Canonical, canonical, picture
 from gridsieve.models.pd.methods import EXPERTS, UNLOCKED, Method
+from gridsieve.models.storage import Arrays, Card, ModelFiles
 from gridsieve.models.waveform.arrays import Floats
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parents[1] / "trained" / "pd"
-ARRAYS, CARD = "pd.npz", "pd-card.json"
+_FILES = ModelFiles("PD", "pd.npz", "pd-card.json", FORMAT_VERSION)
 UNKNOWN = "unknown"
 
 LEAST_EVIDENCE = 24.0
@@ -61,45 +60,27 @@ class PdModel:
     faintest: float
     """The least evidence on which a type is named."""
     simulated: bool
-    card: dict[str, Any]
+    card: Card
     """What it was trained on, with which seed, and how it scored."""
 
     @classmethod
     def load(cls, folder: Path | None = None) -> Self:
         """The model in `folder`, or the shipped one."""
-        folder = folder or DEFAULT_MODEL
-        try:
-            card = json.loads((folder / CARD).read_bytes())
-            version = card.pop("format_version")
-            if version == FORMAT_VERSION:
-                with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
-                    methods = {
-                        name: _method(name, about, arrays) for name, about in card.pop("methods").items()
-                    }
-                return cls(methods, card.pop("harmless"), card.pop("faintest"), card.pop("simulated"), card)
-        except (
-            OSError,
-            EOFError,
-            ValueError,
-            KeyError,
-            TypeError,
-            AttributeError,
-            zipfile.BadZipFile,
-        ) as error:
-            raise InputError(f"{folder} does not hold a PD model: {error}") from error
-        raise InputError(f"{folder} has PD model format {version}; this gridsieve reads {FORMAT_VERSION}")
+        return _FILES.load(folder or DEFAULT_MODEL, cls._of)
+
+    @classmethod
+    def _of(cls, arrays: Arrays, card: Card) -> Self:
+        del card["format_version"]
+        methods = {name: _method(name, about, arrays) for name, about in card.pop("methods").items()}
+        return cls(methods, card.pop("harmless"), card.pop("faintest"), card.pop("simulated"), card)
 
     def save(self, folder: Path) -> None:
-        """Other models in the folder stay. The card goes last: without it the folder does not load."""
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / CARD).unlink(missing_ok=True)
-        arrays: dict[str, Any] = {
+        arrays = {
             f"{name}.{place}.{field}": array
             for name, method in self.methods.items()
             for place, expert in enumerate(method.experts.values())
             for field, array in expert._asdict().items()
         }
-        np.savez_compressed(folder / ARRAYS, **arrays)
         methods = {
             name: {
                 "classes": [*m.experts],
@@ -109,8 +90,7 @@ class PdModel:
             for name, m in self.methods.items()
         }
         settings = {"simulated": self.simulated, "harmless": self.harmless, "faintest": self.faintest}
-        card = {"format_version": FORMAT_VERSION} | self.card | settings | {"methods": methods}
-        (folder / CARD).write_text(json.dumps(card, indent=2) + "\n", encoding="utf-8")
+        _FILES.save(folder, arrays, self.card | settings | {"methods": methods})
 
     def diagnose(self, patterns: Sequence[Floats], method: str | None = None) -> list[PdVerdict]:
         """A verdict for each matrix of counts, by amplitude (lowest first) and phase, whatever its batch."""
@@ -164,7 +144,7 @@ class PdModel:
         return PdVerdict(named or UNKNOWN, finding.score, dangerous, f"{said}{caveat}.", pattern)
 
 
-def _method(name: str, about: dict[str, Any], arrays: Mapping[str, Floats]) -> Method:
+def _method(name: str, about: dict[str, Any], arrays: Arrays) -> Method:
     kind = EXPERTS[name]
     experts = {
         label: kind(*(arrays[f"{name}.{place}.{field}"] for field in kind._fields))
