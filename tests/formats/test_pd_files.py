@@ -50,6 +50,7 @@ MATRIX_FORMS = {
     ),
     "axes, highest first": table([["pC", *AXIS], *([500 - 2 * k, *row] for k, row in enumerate(ROWS[::-1]))]),
     "phase down the side": table([["phase", *range(128)], *zip(AXIS, *ROWS, strict=True)]),
+    "only the phase labelled, down the side": table(zip(AXIS, *ROWS, strict=True)),
     "decimal commas": table(MATRIX, ";").replace(".", ","),
 }
 
@@ -68,6 +69,11 @@ PULSE_FORMS = {
     "a row of units": pulses("phase,amplitude\nrad,nC\n", np.radians(DEGREES), SIZES / 1000),
     "coulombs with polarity": pulses("phase,charge\n", DEGREES, SIZES * np.sign(180.01 - DEGREES) * 1e-12),
     "decibels": pulses("phase,amplitude (dBm)\n", DEGREES, 20 * np.log10(SIZES) - 90),
+    "decibels, unstated": pulses("phase,amplitude\n", DEGREES, 20 * np.log10(SIZES) - 90),
+    "one polarity": pulses("phase,amplitude (mV)\n", DEGREES, -SIZES / 16),
+    "stated bins": pulses(
+        "Phase bins: 128\nphase,amplitude\n", (DEGREES % 360 / 360 * 128 + 1e-9) // 1, SIZES
+    ),
     "from -180 degrees": pulses("phi,q\n", (DEGREES + 180) % 360 - 180, SIZES),
     "decimal commas": pulses("phase;amplitude\n", DEGREES, SIZES, separator=";").replace(".", ","),
 }
@@ -145,8 +151,11 @@ def test_what_is_written_is_read_back(transformer):
         (pulses("phase,amplitude\n", np.radians(DEGREES), SIZES), r"phase \(rad\)"),
         (table(ROWS)[:-40], "row 128: 4. numbers"),
         (table([["#DIV/0!", *ROWS[0][1:]], *ROWS[1:]]), "row 1: '#DIV/0!' is not a number"),
+        (pulses("phase,amplitude\n", DEGREES, -SIZES / SIZES.max() * 80), "as dBm or as a polarity"),
+        (pulses("phase,amplitude\n", DEGREES // 8 + 3, SIZES), "may be bins"),
+        (table(prps("corona", 1).T), "phases seem to run down the rows"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_bad_input_is_refused_with_its_cause(text, cause):
     with pytest.raises(InputError, match=cause):
@@ -191,3 +200,15 @@ def test_decibels_may_be_stated_above_a_pulse_list():
 def test_an_amplifiers_gain_does_not_make_the_amplitudes_decibels():
     matrix = table(prps("floating", 3))
     np.testing.assert_array_equal(read(f"Gain: 40 dB\n{matrix}").counts, read(matrix).counts)
+
+
+@pytest.mark.parametrize("bins, first", [(64, 0), (100, 1), (256, 0), (512, 1)])
+def test_phases_that_fill_a_usual_number_of_bins_span_the_cycle(bins, first):
+    numbers = np.arange(3 * bins) % bins + first
+    counts = read(pulses("phase,amplitude\n", numbers, numbers % 7 + 1)).counts
+    assert counts.sum(axis=0).tolist() == [3] * bins
+
+
+def test_a_noise_floor_down_the_left_shows_a_matrix_on_its_side():
+    counts = np.vstack([np.random.default_rng(0).poisson(8, (4, 64)), MATRIX])
+    np.testing.assert_array_equal(read(table(counts.T)).counts, counts)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gridsieve.config.titles import statements
 from gridsieve.errors import InputError
 from gridsieve.formats.pd.grid import MAX_FILE_BYTES, Numbers, read_grid
 from gridsieve.formats.pd.layouts import counts_of
@@ -71,12 +72,10 @@ def read_pattern(data: bytes, name: str, layout: str | None = None) -> Pattern:
 
 def _stated(rows: list[list[str]], what: str) -> str | None:
     """The value in rows such as `transformer,T1` or `# Time: 2024-05-01 10:00`. Date and time are joined."""
-    key = re.compile(rf"[#\s]*({_STATED[what]})\s*(?:[:：=]\s*(.*))?", re.IGNORECASE)
     values: dict[str, str] = {}
-    for cells in rows:
-        for cell, following in zip(cells, [*cells[1:], ""], strict=True):
-            if (match := key.fullmatch(cell)) and (value := match[2] or following):
-                values.setdefault(match[1].lower(), value)
+    for key, value, _ in statements(rows):
+        if re.fullmatch(_STATED[what], key, re.IGNORECASE):
+            values.setdefault(key.lower(), value)
     if what == "time" and len(values) == 2:
         clock, day = sorted(values.values(), key=lambda value: not re.match(r"\d\d?:\d\d", value))
         if re.match(r"\d\d?:\d\d", clock) and ":" not in day:

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridsieve.formats.pd.grid import AMPLITUDE_TITLE, PHASE_TITLE, Grid, Numbers
+from gridsieve.formats.pd.orientation import is_prpd_on_its_side, is_prps_on_its_side, may_be_counts
+from gridsieve.formats.pd.units import COLUMNS, in_decibels, phase_columns, pulses_in_decibels, sizes_of
 
 LAYOUTS = ("pulses", "prpd", "prps")
 
-_ROWS, _COLUMNS = 256, 128  # Into which pulses are counted.
+_ROWS = 256  # Into which pulses are counted.
 _FEWEST_PHASES, _FEWEST_AMPLITUDES = 12, 4
 _COUNT = re.compile(r"^(?:n|counts?|pulses|pulse[ _]count|次数)$", re.IGNORECASE)
-_DECIBELS = re.compile(r"(?<![a-z])db(?:m|mv|[uµμ]v)?(?![a-z])", re.IGNORECASE)
 _UNIT_ROW = re.compile(r"^\W*(?:amplitude[ _])?(?:units?\b|(?:幅值)?单位)", re.IGNORECASE)
 _SETTING = re.compile(r"gain|attenuat|amplifi|snr|增益|衰减|信噪比", re.IGNORECASE)
-_RADIANS = re.compile(r"(?<![a-z])rad|弧度", re.IGNORECASE)
 
 
 def counts_of(grid: Grid, layout: str | None) -> tuple[str, Numbers]:
@@ -25,8 +25,11 @@ def counts_of(grid: Grid, layout: str | None) -> tuple[str, Numbers]:
         not layout and (grid.values.shape[1] < _FEWEST_PHASES or _is_pulse_header(grid))
     ):
         return "pulses", _pulse_list(grid)
-    matrix, amplitudes = _without_axes(grid)
-    layout = layout or _named_layout(grid) or _apparent_layout(matrix)
+    matrix, amplitudes, labelled = _without_axes(grid)
+    layout = layout or _named_layout(grid)
+    if not labelled:
+        matrix, amplitudes, layout = _upright(grid, matrix, amplitudes, layout)
+    layout = layout or _apparent_layout(matrix)
     return layout, _prps(grid, matrix) if layout == "prps" else _prpd(grid, matrix, amplitudes)
 
 
@@ -43,25 +46,16 @@ def _is_pulse_header(grid: Grid) -> bool:
 def _pulse_list(grid: Grid) -> Numbers:
     phase, amplitude = _pulse_columns(grid)
     if not len(grid.values):
-        return np.zeros((_ROWS, _COLUMNS))
+        return np.zeros((_ROWS, COLUMNS))
     titles = grid.header + [""] * (2 + max(phase, amplitude))
     phases, amplitudes = _column(grid, phase, "phase"), _column(grid, amplitude, "amplitude")
     weights = next((_column(grid, column, "count") for column in _titled(grid, _COUNT)), None)
     if weights is not None and (_is_axis(weights) or weights.min() < 0):  # It numbers the pulses.
         weights = None
-    if _RADIANS.search(titles[phase]):
-        phases = np.degrees(phases)
-    elif (
-        len(phases) > 20
-        and np.abs(phases).max() <= 2 * np.pi
-        and not re.search("(?i)deg|°|度", titles[phase])
-    ):
-        raise grid.error("every phase is under 6.3; write `phase (rad)` or `phase (deg)` in the header")
-    if np.abs(phases).max() > 720:
-        raise grid.error("the phase is not in degrees from 0 to 360", int(np.abs(phases).argmax()))
-    columns = (phases % 360 / 360 * _COLUMNS + 1e-9).astype(int) % _COLUMNS
+    columns, width = phase_columns(grid, phases, titles[phase])
     unit = " ".join([titles[amplitude], *filter(_UNIT_ROW.match, map(" ".join, grid.above[:-1]))])
-    return _counted(columns, _COLUMNS, _linear(amplitudes, unit), weights)
+    decibels = pulses_in_decibels(grid, amplitudes, columns / width, unit)
+    return _counted(columns, width, sizes_of(amplitudes, decibels), weights)
 
 
 def _pulse_columns(grid: Grid) -> tuple[int, int]:
@@ -101,13 +95,6 @@ def _column(grid: Grid, column: int, meaning: str) -> Numbers:
     return values
 
 
-def _linear(amplitudes: Numbers, unit: str) -> Numbers:
-    """Sizes without their polarity, and not in decibels."""
-    if _DECIBELS.search(unit) and len(amplitudes):
-        amplitudes = 10 ** ((amplitudes - amplitudes.max()) / 20)
-    return np.abs(amplitudes)
-
-
 def _counted(
     columns: NDArray[np.intp], width: int, amplitudes: Numbers, weights: Numbers | None = None
 ) -> Numbers:
@@ -130,8 +117,8 @@ def _is_axis(values: Numbers) -> bool:
     return any(np.ptp(form) <= 0.4 * abs(form.mean()) for form in forms)
 
 
-def _without_axes(grid: Grid) -> tuple[Numbers, Numbers | None]:
-    """The matrix with phase across it, and the labels of its rows if it has any."""
+def _without_axes(grid: Grid) -> tuple[Numbers, Numbers | None, bool]:
+    """The matrix, the labels of its rows if it has any, and whether labels show that phase runs across it."""
     values = grid.values
     if min(values.shape) < 2:
         raise grid.error("a matrix needs two rows or more")
@@ -144,11 +131,38 @@ def _without_axes(grid: Grid) -> tuple[Numbers, Numbers | None]:
     matrix = values[top:, margin + left :]
     _refuse_ragged(grid, matrix, top)
     across, down = values[0, margin + left :] if top else None, values[top:, margin] if left else None
-    if down is not None and _spans_a_cycle(down) and across is not None and not _spans_a_cycle(across):
+    labelled = across is not None and _spans_a_cycle(across)
+    if down is not None and not labelled and _is_phase_axis(grid, down, across is None):
+        labelled = True
         matrix, across, down = matrix.T, down, across
     if across is not None and np.ptp(across) == 360:  # 0 and 360 degrees are one phase.
         matrix = matrix[:, :-1]
-    return matrix, down
+    return matrix, down, labelled
+
+
+def _is_phase_axis(grid: Grid, down: Numbers, alone: bool) -> bool:
+    """Labels of amplitude may span 360 too, so without a second axis they must be a cycle's even parts."""
+    first, *others = grid.header or [""]
+    if PHASE_TITLE.search(first) and not AMPLITUDE_TITLE.search(first) and alone and any(others):
+        return not any(map(PHASE_TITLE.search, others)) and len(down) >= _FEWEST_PHASES
+    if not alone or not _spans_a_cycle(down):
+        return _spans_a_cycle(down)
+    whole = np.ptp(down) == 360 or np.isclose(np.ptp(down) * len(down) / (len(down) - 1), 360, atol=0.5)
+    return bool(whole and not AMPLITUDE_TITLE.search(first))
+
+
+def _upright(
+    grid: Grid, matrix: Numbers, down: Numbers | None, layout: str | None
+) -> tuple[Numbers, Numbers | None, str | None]:
+    """With phase across it, its rows' labels, and its layout if that is known or shows on the way."""
+    matrix = np.nan_to_num(matrix)
+    if layout != "prps" and is_prpd_on_its_side(matrix):
+        return matrix.T, None, "prpd"
+    if layout != "prpd" and is_prps_on_its_side(matrix) and (layout or not may_be_counts(matrix)):
+        raise grid.error(
+            "its phases seem to run down the rows; label the axis of phase in degrees, or transpose it"
+        )
+    return matrix, down, layout
 
 
 def _refuse_ragged(grid: Grid, matrix: Numbers, top: int) -> None:
@@ -193,8 +207,9 @@ def _prps(grid: Grid, matrix: Numbers) -> Numbers:
     cycle, column = np.nonzero(np.nan_to_num(matrix))
     amplitudes = matrix[cycle, column]
     stated = " ".join(row for row in map(" ".join, grid.above) if not _SETTING.search(row))
-    unit = "dBm" if len(amplitudes) and amplitudes.max() < 0 else stated
-    return _counted(column, matrix.shape[1], _linear(amplitudes, unit))
+    return _counted(
+        column, matrix.shape[1], sizes_of(amplitudes, in_decibels(amplitudes, stated) is not False)
+    )
 
 
 def _prpd(grid: Grid, matrix: Numbers, amplitudes: Numbers | None) -> Numbers:
