@@ -13,6 +13,9 @@ _SAME_RESPONSE = 1.0
 _SAME_WITNESSES = 1 / 3
 _SAME_PLACE = 3.0
 """The odds by which the locator must favour one place over two."""
+_TWO_PLACES = 0.1
+"""Below these odds they are two faults, unless they struck at one moment."""
+_ONE_MOMENT_US = 1_000_000
 _BURNING_US = 60_000_000
 """An arc that is still burning triggers its indicators again within this time."""
 
@@ -104,7 +107,10 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
     stray = gap_us <= tolerance_us and 2 * len(strike.devices) < most
     spread = related and strike.kind >= faults.TWO_PHASE_EARTH and strike.persistence > faults.SUB_CYCLE
     earlier = [heard for other in others for heard in other.members]
-    same_place = (same_label or spread) and agreement(strike.members, earlier) >= _SAME_PLACE
+    odds = agreement(strike.members, earlier) if same_label or spread else 1
+    if odds < _TWO_PLACES and gap_us > _ONE_MOMENT_US:
+        return None
+    same_place = odds >= _SAME_PLACE
 
     evidence = (
         # The same devices point to it.

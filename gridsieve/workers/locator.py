@@ -15,6 +15,8 @@ from gridsieve.workers.strikes import Heard
 
 _LOUDEST = 5.0
 """However often and clearly a device speaks, it may be wired wrongly."""
+_LOUDEST_BURNING = 2.0
+"""With no healthy cycle to compare with, a device errs in the same way each time that it records an arc."""
 _SILENT = -0.7
 """A device on the path nearly always triggers, but its upload may be lost or late."""
 _ON_THE_BUS = 0.3
@@ -80,10 +82,17 @@ def _bus(heard: Iterable[Heard]) -> Sequence[Indicator]:
 
 def _votes(heard: Iterable[Heard]) -> dict[str, float]:
     leans: dict[str, float] = defaultdict(float)
+    burning: dict[str, float] = defaultdict(float)
     for one in heard:
         if one.bus:
-            leans[one.device] += one.seen.lean
-    return {device: max(-_LOUDEST, min(_LOUDEST, lean)) for device, lean in leans.items()}
+            (burning if one.seen.underway else leans)[one.device] += one.seen.lean
+    for device, lean in burning.items():
+        leans[device] += _within(lean, _LOUDEST_BURNING)
+    return {device: _within(lean, _LOUDEST) for device, lean in leans.items()}
+
+
+def _within(lean: float, limit: float) -> float:
+    return max(-limit, min(limit, lean))
 
 
 def _chances(votes: dict[str, float], bus: Sequence[Indicator]) -> dict[str | None, float]:

@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from gridsieve.config.settings import CleanerSettings
 from gridsieve.config.topology import Indicator, Topology
@@ -103,6 +104,31 @@ def test_the_only_feeder_that_has_not_denied_the_fault_is_named_with_less_confid
 
 def test_a_device_that_the_topology_lacks_gets_its_alarm_with_no_section():
     assert section([upload(Scene().earth(beyond=True), "stranger")]) is None
+
+
+def relabelled(features, leans):
+    """As if each had begun with the arc already burning."""
+    for one in features:
+        seen = replace(
+            one.finding.description, underway=True, direction=0, lean=leans.get(one.origin.device, -4)
+        )
+        yield replace(one, finding=replace(one.finding, description=seen))
+
+
+def test_many_recordings_of_a_burning_arc_do_not_outvote_the_one_of_its_start():
+    encode = Encoder(MODEL, TREE, {}).step
+    burning = [one for at_s in (15, 30, 45) for one in encode(fault("a3", at_s=at_s))]
+    features = [*encode(fault("a3")), *relabelled(burning, {"a1": 3, "a2": 3, "a3": -3})]
+    [event] = Cleaner(CleanerSettings(), TREE).step(features).events
+    assert event.section.after in TREE.path("a3")
+    assert "a3" not in event.section.before
+
+
+def test_a_fresh_strike_is_not_taken_for_an_arc_that_burns_on_another_feeder():
+    encode = Encoder(MODEL, TREE, {}).step
+    features = [*relabelled(encode(fault("a2")), {"a1": 3, "a2": 3}), *encode(fault("b2", at_s=4))]
+    events = Cleaner(CleanerSettings(), TREE).step(features).events
+    assert sorted(event.section.feeder for event in events) == ["a", "b"]
 
 
 def test_a_late_upload_narrows_the_section():
