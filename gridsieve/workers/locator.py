@@ -42,14 +42,14 @@ def locate(heard: Sequence[Heard]) -> Section | None:
     for indicator in reversed(bus):
         beyond[indicator.parent] += beyond[indicator.device]
         below[indicator.parent].append(indicator)
-    after, needed = None, _TO_NAME
-    while likely := [one for one in below[after and after.device] if beyond[one.device] >= needed]:
-        after = likely[0]
+    after, following, needed = None, below[None], _TO_NAME
+    while likely := [one for one in following if beyond[one.device] >= needed]:
+        after, following = likely[0], below[likely[0].device]
         needed = max(_TO_NAME, (1 - _TO_NARROW) * beyond[after.device])
     if after is None:
         return None
 
-    before, pending = [], list(below[after.device])
+    before, pending = [], list(following)
     for indicator in pending:
         if beyond[indicator.device] <= _TO_NARROW * beyond[after.device]:
             before.append(indicator.device)
