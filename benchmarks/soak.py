@@ -110,6 +110,3 @@ def main(bench):
         growth = last_mb / peaks[2][name] - 1
         trend = "levels off" if growth <= LEVEL else "GROWS"
         show(f"{name}, peak of day 3 and of day {DAYS}", f"{peaks[2][name]:.2f}, {last_mb:.2f} MB: {trend}")
-    show(
-        "Redis:annotator is expected to grow here", "it keeps each alarm for 14 days that no setting shortens"
-    )

@@ -22,8 +22,6 @@ from gridsieve.workers.transformers import Transformers
 
 _UPLOAD_DELAY_US = DAY_US
 """How long before it was received a fault may have struck, where no clock tells."""
-_LAB_DELAY_DAYS = 14
-"""How long a sample's result may take to arrive."""
 _NEWEST_KEPT = 20
 _NOTABLE_PPM = {"C2H2": 0.5, "H2": 10, "C2H4": 5, "CH4": 5, "C2H6": 5, "CO": 100, "CO2": 1000}
 _NOTABLE_SHARE = 0.2
@@ -83,11 +81,11 @@ class Annotator:
     def expire(self, before_us: int) -> None:
         """Forgets the diagnoses last touched before then, but for the newest and those that events carry.
 
-        Events are kept longer, by the days in which a follow-up can be taken and reported.
+        Events are kept longer, by the days in which a follow-up can be taken, and as many for the lab.
         """
         pinned: set[str] = set()
         for key, known in list(self._events.entries.items()):
-            if known.touched_us < before_us - self._follow_up_us - _LAB_DELAY_DAYS * DAY_US:
+            if known.touched_us < before_us - 2 * self._follow_up_us:
                 self._unfile(known.event)
                 self._events.drop(key)
             else:
