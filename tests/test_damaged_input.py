@@ -145,7 +145,7 @@ def open_headers(path):
     assert 0 <= wire.upload_of(record, 100).received_us < 2**63
     wire.measurement_of(record, 100)
     wire.dead_letter("recordings", record, "a cause")
-    wire.revived(record)
+    wire.revived(record, 4)
 
 
 SOUND_MEMBER = recording("BINARY")

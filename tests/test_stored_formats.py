@@ -129,7 +129,7 @@ def test_published_messages_open_whole():
         "cause": "not a COMTRADE .cff: it has no '--- file type: CFG ---' line",
         **{"topic": "recordings", "partition": "0", "offset": "2", "source": "broken.cff"},
     }
-    assert wire.revived(dead)[:3] == ("recordings", b"b2", b"not a recording")
+    assert wire.revived(dead, 4)[:3] == ("recordings", b"b2", b"not a recording")
 
 
 def test_a_replay_opens_whole():

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
 from gridsieve.progress import Progress
 
 if TYPE_CHECKING:
@@ -24,6 +22,8 @@ def cores() -> int:
 @contextmanager
 def progress_bar(doing: str, unit: str = "recordings") -> Iterator[Progress]:
     """A bar on standard error, which is told how many are done and of how many. Quick jobs show none."""
+    from tqdm import tqdm
+
     with tqdm(desc=doing, unit=f" {unit}", delay=0.5, mininterval=0.5) as bar:
 
         def advance(done: int, total: int) -> None:
@@ -34,6 +34,8 @@ def progress_bar(doing: str, unit: str = "recordings") -> Iterator[Progress]:
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
@@ -60,10 +62,11 @@ def print_result(result: "Result") -> None:
         summary["unlisted_transformers"],
         "summary.json",
     )
-    print_rejected(result.rejected, "rejected.jsonl")
+    print_left_out(result.rejected, result.warnings, "rejected.jsonl")
 
 
-def print_rejected(rejected: Sequence["Rejection"], where: str) -> None:
+def print_left_out(rejected: Sequence["Rejection"], warnings: Sequence[str], where: str) -> None:
+    _print_some("Read in part", warnings, "`gridsieve diagnose dga --json`")
     _print_some("Not diagnosed", [f"{one.source}: {one.cause}" for one in rejected], where)
 
 
@@ -85,7 +88,7 @@ def print_summary(summary: dict[str, Any]) -> None:
         print(f"{count:>9,}  {outcome}")
         reasons = [] if outcome == "representative" else list(summary["reasons"][outcome].items())
         for reason, times in reasons[:_REASONS_SHOWN]:
-            print(f"{times:>18,}  {reason if reason.isprintable() else ascii(reason)}")
+            print(f"{times:>18,}  {printable(reason)}")
         if rest := sum(times for _, times in reasons[_REASONS_SHOWN:]):
             print(f"{rest:>18,}  other reasons")
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from threadpoolctl import threadpool_limits
 
+from gridsieve.cli.console import printable
 from gridsieve.config.topology import name_key
 from gridsieve.errors import InputError
 from gridsieve.formats.gases import GasRow, read_gas_table
@@ -78,7 +79,7 @@ def _json_lines(results: _Results, method: str) -> Iterator[bytes]:
 
 
 def _print_report(results: _Results) -> None:
-    names = {(row.site, row.asset): _printable(f"{row.site} {row.asset}".strip()) for row, _ in results}
+    names = {(row.site, row.asset): printable(f"{row.site} {row.asset}".strip()) for row, _ in results}
     width = min(max(map(len, names.values())), 30)
     dated = 10 * any(row.time_us is not None for row, _ in results)
     for row, found in results:
@@ -112,7 +113,3 @@ def _time(time_us: int | None) -> str | None:
     if time_us is None:
         return None
     return (_EPOCH + timedelta(microseconds=time_us)).isoformat(timespec="milliseconds")
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)

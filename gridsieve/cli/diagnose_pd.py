@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gridsieve.cli.console import printable
 from gridsieve.errors import InputError
 from gridsieve.formats.pd import Pattern, find_pattern_files, load_pattern
 from gridsieve.models.pd.canonical import picture
@@ -105,20 +106,16 @@ def _report_error(result: _Unreadable, args: Namespace) -> None:
             json.dumps({"source": str(result.path), "label": None, "score": None, "error": str(result.error)})
         )
     elif len(args.paths) > 1 or result.path != args.paths[0]:  # Alone, it ends the command.
-        print(_printable(str(result.error)))
+        print(printable(str(result.error)))
 
 
 def _report(result: _Examined, verdict: PdVerdict, drawn: bool) -> None:
-    print(_printable(f"{result.path}: {verdict.label}, score {verdict.score:.2f}. {verdict.summary}"))
+    print(printable(f"{result.path}: {verdict.label}, score {verdict.score:.2f}. {verdict.summary}"))
     if drawn:
         levels = np.array(picture(result.pattern.counts)).reshape(16, 2, -1).max(axis=1)
         for row in levels[::-1]:
             print("|" + "".join(_SHADES[-(-level * (len(_SHADES) - 1) // 255)] for level in row))
         print("+" + "".join(f"{degrees:-<16}" for degrees in (0, 90, 180, 270)) + "360 degrees")
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)
 
 
 def _plot(result: _Examined, verdict: PdVerdict, folder: Path, number: str) -> Path:
@@ -130,8 +127,8 @@ def _plot(result: _Examined, verdict: PdVerdict, folder: Path, number: str) -> P
     out = folder / f"{number}-{stem}.png"
     draw_pattern(
         result.pattern.counts,
-        _printable(f"{result.path.name}: {verdict.label}"),
-        _printable(verdict.summary),
+        printable(f"{result.path.name}: {verdict.label}"),
+        printable(verdict.summary),
         out,
     )
     return out

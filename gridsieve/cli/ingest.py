@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections import Counter
 from threading import Event
 
-from gridsieve.cli.console import print_rejected, progress_bar
+from gridsieve.cli.console import print_left_out, progress_bar
 from gridsieve.config.settings import Settings
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
@@ -36,10 +36,10 @@ def run(args: Namespace) -> None:
 
 
 def _publish_feeds(args: Namespace, topology: Topology) -> None:
-    counts, rejected = ingest_feeds(args.dga, args.pd, args.settings, topology)
+    counts, rejected, warnings = ingest_feeds(args.dga, args.pd, args.settings, topology)
     for topic, count in counts.items():
         print(f"Published {count:,} messages to {Broker(args.settings.kafka).name(topic)}")
-    print_rejected(rejected, "the dead letters")
+    print_left_out(rejected, warnings, "the dead letters")
     if not counts and not args.path:
         raise InputError("no gas sample or PD file could be published")
 

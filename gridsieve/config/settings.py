@@ -80,6 +80,10 @@ class LiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     http_host: str = "127.0.0.1"
     http_port: Annotated[int, msgspec.Meta(ge=0, le=65_535)] = 9464
 
+    @property
+    def max_recording_bytes(self) -> int:
+        return round(self.max_recording_mb * 2**20)
+
 
 class DiagnosisSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """When a diagnosis is too old to go by, and for how long after a fault one is its follow-up.

@@ -121,7 +121,7 @@ class LiveFeed:
             try:
                 if record.value is not None:
                     found.append((msgspec.json.decode(record.value, type=kind), record.appended_us / 1e6))
-            except (msgspec.DecodeError, UnicodeError):
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
                 self._undecoded += 1
                 self._warnings["undecoded"] = [Notice("undecoded", amount=self._undecoded)]
         return found

@@ -28,12 +28,14 @@ class Feeds:
                 raise InputError(f"{path} does not exist")
         self._dga, self._pd, self._topology = dga, pd, topology
         self._settings = settings or DiagnosisSettings()
+        self.warnings: list[str] = []
+        """What `read` has left out of the gas samples that it gave."""
 
     def read(self, max_bytes: int) -> Iterator[Sample | Measurement | Rejection]:
         """Every row and PD file. One that cannot be read, or is larger than this, gives a Rejection."""
         if self._dga:
             try:
-                yield from _samples(self._dga, self._settings)
+                yield from _samples(self._dga, self._settings, self.warnings)
             except InputError as error:
                 yield _rejection("dga", self._dga, error)
         if self._pd:
@@ -56,7 +58,7 @@ def _rejection(kind: Kind, path: Path, error: InputError) -> Rejection:
     return Rejection(kind, _text(path), str(error).removeprefix(str(path)).lstrip(":, "))
 
 
-def _samples(path: Path, settings: DiagnosisSettings) -> Iterator[Sample | Rejection]:
+def _samples(path: Path, settings: DiagnosisSettings, warnings: list[str]) -> Iterator[Sample | Rejection]:
     name = _text(PurePath(path.name))
     for row in read_gas_table(path, decimal=settings.dga_decimal, date_order=settings.dga_date_order).rows:
         source = f"{name}, {row.place}"
@@ -66,6 +68,8 @@ def _samples(path: Path, settings: DiagnosisSettings) -> Iterator[Sample | Rejec
         elif row.time_us is None:
             yield Rejection("dga", source, "; ".join(filter(None, ("it has no time", row.warning))))
         else:
+            if row.warning:
+                warnings.append(f"{source}: {row.warning}")
             yield Sample(
                 transformer=row.asset,
                 time=time_text(row.time_us),

@@ -18,7 +18,7 @@ from gridsieve.streams.crew import crew, unpack
 from gridsieve.streams.model_folder import holding
 from gridsieve.streams.results import Result, Run
 from gridsieve.workers.annotator import Annotator
-from gridsieve.workers.diagnoses import Diagnosis, Kind, Measurement, Rejection, Sample
+from gridsieve.workers.diagnoses import Kind, Measurement, Rejection, Sample
 from gridsieve.workers.encoder import Encoder
 
 PathLike = str | os.PathLike[str]
@@ -52,7 +52,7 @@ def replay(
         sources = find_sources(places)
         if not sources:
             raise InputError(f"no .cfg, .cff or .zip files in {', '.join(map(str, places))}")
-        diagnoses, rejected = _diagnose(dga, pd, model, grid, settings) if dga or pd else ([], [])
+        diagnosed = _diagnose(dga, pd, model, grid, settings) if dga or pd else Result([], [])
         if out is not None:
             results.clear(Path(out))
         cleaned = clean(sources, progress)
@@ -60,8 +60,9 @@ def replay(
     output = unpack(cleaned)
     absolute = [os.fsencode(place.absolute()).decode(errors="backslashreplace") for place in places]
     run = Run(paths=absolute, topology=list(grid), channels=settings.channels)
-    events = Annotator(settings.diagnosis, grid).step(output.events, diagnoses)
-    result = replace(Result.of(events, output.verdicts, diagnoses), rejected=rejected, run=run)
+    events = Annotator(settings.diagnosis, grid).step(output.events, diagnosed.diagnoses)
+    result = Result.of(events, output.verdicts, diagnosed.diagnoses)
+    result = replace(result, rejected=diagnosed.rejected, run=run, warnings=diagnosed.warnings)
     if out is not None:
         results.write(result, Path(out))
     return result
@@ -69,7 +70,7 @@ def replay(
 
 def _diagnose(
     dga: PathLike | None, pd: PathLike | None, model: PathLike | None, topology: Topology, settings: Settings
-) -> tuple[list[Diagnosis], list[Rejection]]:
+) -> Result:
     from gridsieve.formats.pd.grid import MAX_FILE_BYTES
     from gridsieve.streams.feeds import Feeds, load_models
     from gridsieve.workers.diagnoser import Diagnoser
@@ -89,4 +90,4 @@ def _diagnose(
     with threadpool_limits(1):
         output = Diagnoser(*load_models(model), topology).step(inputs())
     rejected += (Rejection(*given[place], cause) for place, cause in output.refusals.items())
-    return output.diagnoses, rejected
+    return Result([], [], output.diagnoses, rejected, warnings=feeds.warnings)

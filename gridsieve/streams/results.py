@@ -58,6 +58,8 @@ class Result:
     """The last revision of each, in time order."""
     rejected: list[Rejection] = field(default_factory=list)
     run: Run = field(default_factory=Run, compare=False)
+    warnings: list[str] = field(default_factory=list, compare=False, kw_only=True)
+    """What was left out of gas samples that were diagnosed. These are in no file."""
 
     @classmethod
     def of(

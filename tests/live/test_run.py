@@ -54,7 +54,7 @@ def test_a_day_that_arrives_shuffled_and_doubled_ends_as_its_replay_does(pipelin
     for at in range(0, len(doubled), 100):
         pipeline.send(doubled[at : at + 100])
     assert outcome(pipeline.settled(len(letters))) == outcome(replayed(day))
-    dead = sorted(wire.revived(record) for record in pipeline.read(DEAD_LETTERS) if record.value == b"{}")
+    dead = sorted(wire.revived(record, 4) for record in pipeline.read(DEAD_LETTERS) if record.value == b"{}")
     assert dead == bad
     schemas = {EVENTS: "event", VERDICTS: "verdict", DIAGNOSES: "diagnosis", ANNOTATED: "annotated-event"}
     for topic, name in schemas.items():

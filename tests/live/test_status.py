@@ -128,6 +128,14 @@ def test_dead_letters_are_resent_once_except_those_that_hold_no_recording(broker
     assert status.status(broker).dead_letters.causes == {"later": 1}
 
 
+def test_a_dead_letter_from_a_partition_that_does_not_exist_holds_up_no_other(broker):
+    stray = wire.dead_letter(FEATURES, Record(99, 7, 0, None, b"batch", {}), "format")
+    send(broker, [stray, dead("roles")])
+
+    assert status.resend(broker) == (2, 0)
+    assert [record.value for at in (0, 1) for record in contents(broker, FEATURES, at)] == [b"batch"]
+
+
 def test_rewind_goes_back_to_the_time_of_arrival_and_never_forwards(broker, admin, monkeypatch, capsys):
     fill(broker, RECORDINGS, 3, 3)
     time.sleep(0.01)

@@ -184,3 +184,15 @@ def test_feeds_that_are_of_no_use_stop_no_alarm_and_a_model_folder_may_hold_one_
     assert (len(result.events), [one.kind for one in result.rejected]) == (1, ["dga", "pd"])
     with pytest.raises(gridsieve.InputError, match="does not exist"):
         gridsieve.replay(recordings, dga=tmp_path / "typo.csv")
+
+
+def test_a_gas_that_is_left_out_is_warned_of(tmp_path, day, capsys):
+    table = tmp_path / "lab.csv"
+    table.write_text("Transformer,Date,H2,CH4,C2H6,C2H4,C2H2,CO\nT1,2026-01-01,12,5,3,2,0,lots\n")
+    recording = min(day.glob("recordings/*/*.cfg"))
+    assert main(["replay", str(recording), "--dga", str(table), "--out", str(tmp_path / "out")]) == 0
+
+    [warning] = [line for line in capsys.readouterr().out.splitlines() if "diagnosed without it" in line]
+    assert "lab.csv, row 2" in warning and "CO" in warning
+    [diagnosis] = Result.read(tmp_path / "out").diagnoses
+    assert "CO" not in diagnosis.gases

@@ -12,11 +12,10 @@ const TABS = {
   load: "Alarm load",
   transformers: "Transformers",
 };
-const ALARM_STAGES = ["encoder", "cleaner"];
 const WARNINGS = {
   kafka: ({ subject }) => [t("The feed has stopped: new alarms cannot reach this page."), subject],
-  stopped: ({ subject, amount }) => [
-    ALARM_STAGES.includes(subject)
+  stopped: ({ subject, amount, stops_alarms }) => [
+    stops_alarms
       ? t("The {0} worker has stopped: no new alarms are being raised.", t(subject))
       : t(
           "The {0} worker has stopped: alarms still arrive, but transformer diagnoses may be missing.",

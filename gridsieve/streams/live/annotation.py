@@ -66,7 +66,7 @@ class DiagnoserStage(_UndividedStage[Diagnoser]):
     def __init__(self, settings: Settings, send: Send) -> None:
         super().__init__(settings, send)
         self._models = load_models(settings.live.model)
-        self._max_bytes = round(settings.live.max_recording_mb * 2**20)
+        self._max_bytes = settings.live.max_recording_bytes
 
     def _restore(self, entries: Mapping[str, bytes]) -> Diagnoser:
         return Diagnoser(*self._models, self._topology, entries)

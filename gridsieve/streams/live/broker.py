@@ -3,10 +3,10 @@
 import logging
 import ssl
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import (
@@ -14,6 +14,7 @@ from kafka.errors import (
     CoordinatorNotAvailableError,
     KafkaError,
     KafkaTimeoutError,
+    NotCoordinatorError,
     TopicAlreadyExistsError,
 )
 
@@ -62,6 +63,7 @@ MAX_MESSAGE_BYTES = 40 << 20
 """Above any limit on recordings, so that an oversized one becomes a dead letter and is seen."""
 _HEADROOM_BYTES = 1 << 20
 _TIMEOUT_MS = 10_000
+_T = TypeVar("_T")
 
 
 class Record(NamedTuple):
@@ -227,16 +229,9 @@ class Broker:
     def committed(
         self, admin: KafkaAdminClient, group: str, partitions: list[TopicPartition]
     ) -> dict[TopicPartition, int]:
-        """The group's offset in each partition, or 0. A broker that has just started needs a moment."""
-        deadline = time.monotonic() + _TIMEOUT_MS / 1000
-        while True:
-            try:
-                found = admin.list_group_offsets({self.name(group): partitions})[self.name(group)]
-                return {one: max(0, found[one].offset) if one in found else 0 for one in partitions}
-            except (CoordinatorNotAvailableError, CoordinatorLoadInProgressError):
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.2)
+        """The group's offset in each partition, or 0."""
+        found = patiently(lambda: admin.list_group_offsets({self.name(group): partitions}))[self.name(group)]
+        return {one: max(0, found[one].offset) if one in found else 0 for one in partitions}
 
     def deliver(self, producer: KafkaProducer, letters: Iterable[Letter]) -> None:
         """Returns once Kafka has acknowledged every letter, and raises KafkaError otherwise."""
@@ -247,6 +242,16 @@ class Broker:
         producer.flush(3 * _TIMEOUT_MS / 1000)
         for receipt in receipts:
             receipt.get(0)
+
+
+def patiently(ask: Callable[[], _T]) -> _T:
+    """A new or restarted cluster takes a moment to answer for groups, and the admin client does not wait."""
+    deadline = time.monotonic() + _TIMEOUT_MS / 1000
+    while time.monotonic() < deadline:
+        with suppress(CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError):
+            return ask()
+        time.sleep(0.2)
+    return ask()
 
 
 def read_range(

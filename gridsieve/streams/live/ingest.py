@@ -97,7 +97,7 @@ def _limit_bytes(settings: Settings, short_name: str) -> int:
         found = admin.describe_configs([ConfigResource("topic", topic, [setting])], config_filter="all")
     described = found["topic"][topic].get(setting)  # Empty for a user who may not see it.
     topic_bytes = int(described["value"]) if described else MAX_MESSAGE_BYTES
-    return min(round(settings.live.max_recording_mb * 2**20), topic_bytes - _OVERHEAD_BYTES)
+    return min(settings.live.max_recording_bytes, topic_bytes - _OVERHEAD_BYTES)
 
 
 def header_of(upload: Upload) -> Header | None:
@@ -137,8 +137,8 @@ def ingest(
 
 def ingest_feeds(
     dga: Path | None, pd: Path | None, settings: Settings, topology: Topology
-) -> tuple[Counter[str], list[Rejection]]:
-    """Returns the messages by topic and what went as its cause, once Kafka has acknowledged them all."""
+) -> tuple[Counter[str], list[Rejection], list[str]]:
+    """Once Kafka has acknowledged all: the messages by topic, what went as its cause, and the warnings."""
     from gridsieve.streams.feeds import Feeds
 
     feeds, counts, rejected = Feeds(dga, pd, topology, settings.diagnosis), Counter[str](), []
@@ -150,7 +150,7 @@ def ingest_feeds(
             else:
                 counts[letter.topic] += 1
         publisher.flush()
-    return counts, rejected
+    return counts, rejected, feeds.warnings
 
 
 def timetable(sources: Sequence[Source]) -> list[tuple[float, Source]]:

@@ -23,10 +23,8 @@ class Notice(msgspec.Struct, frozen=True):
     kind: Literal["kafka", "stopped", "behind", "quiet", "rescue", "undecoded"]
     subject: str = ""
     amount: float = 0
-
-    @property
-    def stops_alarms(self) -> bool:
-        return self.kind == "stopped" and self.subject in _ALARM_STAGES
+    stops_alarms: bool = False
+    """It is of a stopped stage without which no alarm is raised."""
 
 
 def watch(broker: Broker, settings: Settings, stop: threading.Event) -> Iterator[list[Notice]]:
@@ -47,7 +45,7 @@ def _notices(
 ) -> Iterator[Notice]:
     for name, stage in status.stages(broker, admin, reader).items():
         if not stage.workers:
-            yield Notice("stopped", name, stage.lag)
+            yield Notice("stopped", name, stage.lag, stops_alarms=name in _ALARM_STAGES)
         elif (stage.oldest_waiting_s or 0) > settings.live.stuck_after_s:
             yield Notice("behind", name, stage.oldest_waiting_s or 0)
     quiet_minutes = settings.dashboard.quiet_minutes

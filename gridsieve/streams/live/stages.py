@@ -53,7 +53,7 @@ class EncoderStage:
     def __init__(self, settings: Settings, send: Send, feature_partitions: int) -> None:
         self.counts: Counter[str] = Counter()
         self._encoder, self._send, self._partitions = load_encoder(settings), send, feature_partitions
-        self._max_bytes = round(settings.live.max_recording_mb * 2**20)
+        self._max_bytes = settings.live.max_recording_bytes
 
     def resume(self, lane: int) -> int | None:
         return None

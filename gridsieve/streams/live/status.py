@@ -2,19 +2,12 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, suppress
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 
 import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicPartition
-from kafka.errors import (
-    CoordinatorLoadInProgressError,
-    CoordinatorNotAvailableError,
-    KafkaError,
-    NoError,
-    NotCoordinatorError,
-)
+from kafka.errors import KafkaError, NoError
 
 from gridsieve.streams.live import wire
 from gridsieve.streams.live.broker import (
@@ -22,6 +15,7 @@ from gridsieve.streams.live.broker import (
     DEAD_LETTERS,
     DIAGNOSES,
     EVENTS,
+    FEATURES,
     GAS_SAMPLES,
     PD_MEASUREMENTS,
     RECORDINGS,
@@ -30,6 +24,7 @@ from gridsieve.streams.live.broker import (
     Broker,
     Layout,
     Record,
+    patiently,
     read_range,
 )
 
@@ -38,8 +33,6 @@ _RESEND = "resend"
 """The consumer group whose offset tells which dead letters have been sent again."""
 _COUNTED = (RECORDINGS, VERDICTS, EVENTS, GAS_SAMPLES, PD_MEASUREMENTS, DIAGNOSES, ANNOTATED)
 _LATEST = 5
-_COORDINATOR_TRIES = 50
-_T = TypeVar("_T")
 
 
 class StageStatus(msgspec.Struct):
@@ -79,7 +72,7 @@ def positions(
 def workers(broker: Broker, admin: KafkaAdminClient, stage: str) -> int:
     """One that was killed counts until its session times out."""
     group = broker.name(stage)
-    described = _patiently(lambda: admin.describe_groups([group])[group])
+    described = patiently(lambda: admin.describe_groups([group])[group])
     if described["error"] and "GroupIdNotFound" not in described["error"]:
         raise KafkaError(described["error"])
     return len(described["members"])
@@ -104,7 +97,7 @@ def commit(
             if error is not NoError:
                 raise error()
 
-    _patiently(alter)
+    patiently(alter)
 
 
 def stages(broker: Broker, admin: KafkaAdminClient, reader: KafkaConsumer) -> dict[str, StageStatus]:
@@ -130,22 +123,14 @@ def resend(broker: Broker) -> tuple[int, int]:
         closing(broker.reader()) as reader,
         closing(broker.producer()) as producer,
     ):
+        partitions = len(broker.partitions(reader, FEATURES))
         for records in _pending(broker, admin, reader):
-            letters = [wire.revived(record) for record in records if _resendable(record)]
+            letters = [wire.revived(record, partitions) for record in records if _resendable(record)]
             broker.deliver(producer, letters)
             partition = TopicPartition(broker.name(DEAD_LETTERS), records[-1].partition)
             commit(broker, admin, _RESEND, {partition: records[-1].offset + 1})
             resent, skipped = resent + len(letters), skipped + len(records) - len(letters)
     return resent, skipped
-
-
-def _patiently(ask: Callable[[], _T]) -> _T:
-    """A new or restarted cluster takes a moment to answer for groups, and the admin client does not wait."""
-    for _ in range(_COORDINATOR_TRIES):
-        with suppress(CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError):
-            return ask()
-        time.sleep(0.2)
-    return ask()
 
 
 def _positions(

@@ -181,13 +181,13 @@ def about_dead(record: Record) -> dict[str, str]:
     return about | {"source": _text(record.headers.get("source"))}
 
 
-def revived(record: Record) -> Letter:
-    """A dead letter as the message that it was."""
+def revived(record: Record, feature_partitions: int) -> Letter:
+    """A dead letter as the message that it was. Features go back to their partition, if there is such."""
     about = about_dead(record)
     headers = tuple(
         (name, value or b"") for name, value in record.headers.items() if not name.startswith(_DEAD)
     )
-    if about["topic"] == FEATURES and about["partition"].isdecimal():
+    if about["topic"] == FEATURES and about["partition"] in map(str, range(feature_partitions)):
         return Letter(FEATURES, record.key, record.value or b"", headers, int(about["partition"]))
     topic = about["topic"] if about["topic"] in TOPICS else RECORDINGS
     return Letter(topic, record.key, record.value or b"", headers)
