@@ -1,10 +1,8 @@
 """`gridsieve ingest`."""
 
-import signal
 import time
 from argparse import Namespace
 from collections import Counter
-from threading import Event
 
 from gridsieve.cli.console import print_left_out, progress_bar
 from gridsieve.config.settings import Settings
@@ -15,6 +13,7 @@ from gridsieve.streams.live.ingest import ingest, ingest_feeds
 from gridsieve.streams.live.journal import default_path
 from gridsieve.streams.live.logs import set_up_logs
 from gridsieve.streams.live.stages import load_topology
+from gridsieve.streams.live.stopping import stop_on_signal
 from gridsieve.streams.live.watch import watch
 
 
@@ -64,8 +63,6 @@ def _publish_recordings(args: Namespace, topology: Topology) -> None:
 
 def _watch(args: Namespace, topology: Topology) -> Counter[str]:
     set_up_logs()
-    stop = Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_on_signal()
     journal = args.journal or default_path(args.path, args.settings.kafka)
     return watch(args.path, journal, args.settings, topology, stop)

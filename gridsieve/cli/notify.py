@@ -1,14 +1,13 @@
 """`gridsieve notify`."""
 
-import signal
 import sys
-import threading
 from argparse import Namespace
 
 from gridsieve.config.settings import Settings
 from gridsieve.dashboard.feeds import FolderFeed
 from gridsieve.streams.live.logs import log, set_up_logs
 from gridsieve.streams.live.notify import Notifier, send_once
+from gridsieve.streams.live.stopping import stop_on_signal
 
 
 def run(args: Namespace) -> None:
@@ -20,9 +19,7 @@ def run(args: Namespace) -> None:
             print(f"gridsieve: {error}", file=sys.stderr)
         print(f"Sent {count:,} alerts, which fire for {settings.alertmanager.firing_hours:g} hours")
         return
-    notifier, stop = Notifier(settings), threading.Event()
+    notifier, stop = Notifier(settings), stop_on_signal()
     set_up_logs()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
     log.info("sending the alarms on %s* to %s", settings.kafka.prefix, settings.alertmanager.url)
     notifier.run(stop)

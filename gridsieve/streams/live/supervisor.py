@@ -17,6 +17,7 @@ from gridsieve.config.settings import Settings
 from gridsieve.streams.live.broker import STAGES
 from gridsieve.streams.live.logs import log, set_up_logs
 from gridsieve.streams.live.progress import Progress
+from gridsieve.streams.live.stopping import stop_on_signal
 
 COUNTS = ("recordings", "verdicts", "events", "dead_letters", "diagnoses", "events_annotated")
 _SHUTDOWN_S = 15
@@ -128,9 +129,7 @@ class Supervisor:
 
     def run(self) -> None:
         """Until SIGTERM or SIGINT. Each worker then finishes its batch and leaves its group."""
-        stop = threading.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: stop.set())
+        stop = stop_on_signal()
         threading.Thread(target=self.progress.follow, daemon=True).start()
         try:
             while not stop.is_set():

@@ -162,8 +162,7 @@ class _Watcher:
                 "cannot use Kafka at %s, and will keep trying: %s", self._settings.kafka.brokers, error
             )
         while not self._stop.is_set():
-            time.sleep(1.0)  # Not stop.wait(), whose lock a signal handler that sets it would need.
-            if self._stop.is_set():
+            if self._stop.wait(1.0):
                 return
             try:
                 self._publisher = Publisher(self._settings, self._topology, self._stop)
