@@ -17,7 +17,7 @@ SURE = 3.5
 _START = LEAD - 4
 _QUARTER = LEAD - _START + CYCLE // 4
 _WEIGHTS = np.array(
-    # Logistic fits to simulated faults, rounded.
+    # From logistic fits to simulated faults, simplified.
     # inward, alone, together, fed, returned, large, and a constant
     [
         [0, 0, 0, 0, 0, 12, -5.5],  # a short circuit, with no telling which way the device faces

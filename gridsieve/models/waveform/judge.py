@@ -189,42 +189,18 @@ def _describe(
     changes: Changes, onsets_s: list[float], flawed: Flags, like_switching: Flags
 ) -> Iterator[Description]:
     if not len(changes):
-        return
+        return iter(())
     named = faults.name_faults(changes)
     leans = direction.leans(changes, named) * np.where(flawed, 0.5, 1)
     sides = np.sign(leans).astype(int) * (np.abs(leans) >= direction.SURE) * ~named.underway
-    mirrored, responses = likeness.mirrored(changes), likeness.responses(changes).round(2).tolist()
-    signatures = likeness.signatures(changes).astype(np.float16, order="C")
-    columns = (named.kind, named.phases, named.persistence, named.underway, flawed, mirrored, sides)
-    exact = leans.astype(np.float64).round(1)
-    rows = zip(
-        *(column.tolist() for column in (*columns, changes.has_voltages, like_switching, exact)), strict=True
+    signatures = zip(likeness.signatures(changes).astype(np.float16), changes.has_voltages, strict=True)
+    traits = (named.kind, named.phases, named.persistence, named.underway, flawed, likeness.mirrored(changes))
+    return map(
+        Description,
+        onsets_s,
+        *(trait.tolist() for trait in (*traits, sides)),
+        map(tuple, likeness.responses(changes).round(2).tolist()),
+        (signature.tobytes() if has_voltages else b"" for signature, has_voltages in signatures),
+        like_switching.tolist(),
+        leans.astype(np.float64).round(1).tolist(),
     )
-    for at, (
-        kind,
-        phases,
-        persistence,
-        underway,
-        flaw,
-        swapped,
-        side,
-        voltages,
-        switching,
-        lean,
-    ) in enumerate(rows):
-        signature = signatures[at].tobytes() if voltages else b""
-        response = tuple(responses[at])
-        yield Description(
-            onsets_s[at],
-            kind,
-            phases,
-            persistence,
-            underway,
-            flaw,
-            swapped,
-            side,
-            response,
-            signature,
-            switching,
-            lean,
-        )
