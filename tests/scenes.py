@@ -49,6 +49,14 @@ class Scene:
             self.amps[phase] -= 0.5 * charging
         return self
 
+    def leak(self, phase=0, size=0.5, lag=0.0, answer=0.0, cycles=99):
+        """An earth fault beyond the device, on a network whose neutral holds the voltages still."""
+        since = self.cycles - 4 - phase / 3
+        drawn = size * np.cos(self.turn[phase] - lag) * ((since >= 0) & (since < cycles))
+        self.amps[phase] += drawn
+        self.volts -= answer * drawn
+        return self
+
     def short(self, first=1, beyond=False, start=4):
         """Between phase `first` and the next."""
         second, on = (first + 1) % 3, self.cycles >= start + first / 3 - 1 / 12

@@ -62,6 +62,9 @@ def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
         alike = larger.distance(smaller) <= (AKIN if same_label else ALIKE)
         two_places = larger.whereabouts.beyond and smaller.whereabouts.beyond and not lone
         return at_once and larger.on_known_bus and not two_places and (alike or (lone and smaller.vague))
+    # Few failing sensors look like a leak, so here even a badly set clock is close enough.
+    if larger.peak.seen.leaking and smaller.peak.seen.leaking and _same_current(larger, smaller):
+        return True
     if standings == {"suspect"}:
         return gap_us <= _SAME_CYCLES_US and _same_current(larger, smaller)
     if "suspect" in standings:

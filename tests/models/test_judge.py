@@ -92,6 +92,33 @@ def test_a_failing_sensor_is_named():
     assert (found.standing, "only Ib changes" in found.reason) == ("junk", True)
 
 
+@given(
+    phase=st.integers(0, 2),
+    size=st.floats(0.2, 8),
+    lag=st.sampled_from([0, 0.7, 1.0]),
+    off_hz=st.floats(-0.4, 0.4),
+    backwards=st.booleans(),
+    voltages=st.booleans(),
+)
+def test_an_earth_fault_that_moves_one_current_and_no_voltage_raises_an_alarm(
+    phase, size, lag, off_hz, backwards, voltages
+):
+    waveform = Scene(off_hz=off_hz).leak(phase, size, lag).waveform()
+    waveform.samples[3:] *= -1 if backwards else 1
+    waveform.samples[:3] *= 1 if voltages else np.nan
+    found = finding(waveform)
+    assert found.standing in ALARMING
+    seen = found.description
+    assert (KINDS[seen.kind], seen.phases, seen.direction) == ("phase_to_ground", 1 << phase, 1)
+    assert PERSISTENCES[seen.persistence] == "permanent"
+
+
+@pytest.mark.parametrize("cycles", [0.5, 99])
+def test_only_the_voltages_slight_answer_tells_a_fault_in_phase_with_the_load_from_a_wrong_gain(cycles):
+    assert finding(Scene().leak(lag=0.3, answer=0.015, cycles=cycles).waveform()).standing in ALARMING
+    assert finding(Scene().leak(lag=0.3, cycles=cycles).waveform()).standing == "suspect"
+
+
 def test_missing_samples_are_gaps_and_not_events():
     waveform = Scene().waveform()
     waveform.samples[:, 500:540] = np.nan
@@ -143,6 +170,26 @@ def open_conductor(scene):
     scene.amps[:, on] = (np.array([[0], [0.5], [-0.5]]) * (scene.amps[1] - scene.amps[2]))[:, on]
 
 
+def open_conductor_on_a_branch(scene):
+    scene.amps += np.array([[-0.5], [0.25], [0.25]]) * scene.amps[0] * (scene.cycles > 4)
+
+
+def tree_across_two_phases(scene):
+    scene.amps += np.array([[0.4], [-0.4], [0]]) * (scene.volts[0] - scene.volts[1]) * (scene.cycles > 4)
+
+
+def three_phase_fault_on_a_light_load(scene):
+    on = scene.cycles > 4
+    scene.volts[:, on] *= 0.92
+    scene.amps[:, on] += 12 * np.cos(scene.turn - 1.2)[:, on]
+
+
+def half_cycle_of_cable_arc_on_a_solidly_earthed_network(scene):
+    on = (scene.cycles > 4) & (scene.cycles < 4.5)
+    scene.volts[0] *= 1 - 0.4 * on
+    scene.amps[0] += 8 * np.sin(scene.turn[0]) * on
+
+
 def closing_onto_a_fault(scene):
     scene.volts, scene.amps = (
         0.6 * scene.volts * (scene.cycles > 4),
@@ -155,7 +202,17 @@ def short_from_before_the_start(scene):
 
 
 @pytest.mark.parametrize(
-    "happen", [far_three_phase_fault, open_conductor, closing_onto_a_fault, short_from_before_the_start]
+    "happen",
+    [
+        far_three_phase_fault,
+        three_phase_fault_on_a_light_load,
+        open_conductor,
+        open_conductor_on_a_branch,
+        tree_across_two_phases,
+        half_cycle_of_cable_arc_on_a_solidly_earthed_network,
+        closing_onto_a_fault,
+        short_from_before_the_start,
+    ],
 )
 def test_faults_that_resemble_switching_or_nothing_at_all_raise_an_alarm(happen):
     happen(scene := Scene())

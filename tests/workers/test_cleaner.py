@@ -202,6 +202,17 @@ def test_a_phase_that_dies_is_a_failed_sensor_alone_and_a_fault_with_neighbours(
     assert [event.devices for event in clean(uploads).events] == [("a1", "a2")]
 
 
+@pytest.mark.parametrize(
+    ("neighbour", "phase", "alarms"), [("a2", 0, 1), ("a2", 1, 0), ("b2", 0, 0), ("c1", 0, 0)]
+)
+def test_what_looks_like_a_wrong_gain_is_a_fault_if_it_flows_along_the_line(neighbour, phase, alarms):
+    first, second = Scene(1).leak(lag=0.3), Scene(2).leak(phase, lag=0.3)
+    events = clean([upload(first, "a1"), upload(second, neighbour, 7)]).events
+    assert [(one.kind, one.phases, one.section.feeder) for one in events] == alarms * [
+        ("phase_to_ground", "A", "a")
+    ]
+
+
 def test_an_outage_after_a_slight_fault_is_critical():
     dead = Scene()
     dead.volts[:, 520:] = dead.amps[:, 520:] = 0

@@ -5,7 +5,7 @@ per unit of the channel's own level, because field sensors are not calibrated.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -81,6 +81,16 @@ class Changes:
     def select(self, rows: Flags) -> Self:
         arrays = (np.moveaxis(getattr(self, field.name), 0, -1) for field in fields(self))
         return type(self)(*(np.moveaxis(array.compress(rows, axis=-1), -1, 0) for array in arrays))
+
+    def without_voltages(self, rows: Flags) -> Self:
+        """As if those recordings' devices measured the currents alone."""
+        if not rows.any():
+            return self
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        by_channel = {name: array.copy("K") for name, array in arrays.items() if array.ndim > 1}
+        for array in by_channel.values():
+            array[rows, VOLTAGES] = 0
+        return replace(self, **by_channel)
 
     @cached_property
     def has_voltages(self) -> Flags:

@@ -130,6 +130,27 @@ def open_phase(changes: Changes) -> Flags:
     return np.asarray(changes.live_at_start & loaded & stopped.all(axis=1))
 
 
+def unbalance(changes: Changes) -> Flags:
+    """The currents change unequally, return through each other, and stay so.
+
+    A load is switched on all three phases alike. A branch that loses a conductor is not, and nor is a tree
+    that lies across two.
+    """
+    shift = changes.shift[:, CURRENTS, -2:]
+    size = np.abs(shift)
+    largest, distortion = size.max(axis=1), changes.distortion[:, CURRENTS]
+    holds = (
+        (largest > 0.2)
+        & (middle(changes.amplitude[:, CURRENTS, -2:]) > 0.4)
+        & (np.abs(shift.sum(axis=1)) < 0.25 * largest)
+        # Three equal changes, 120 degrees apart, have squares that sum to nothing.
+        & (np.abs((shift * shift).sum(axis=1)) > 0.8 * (size * size).sum(axis=1))
+        & ((distortion[..., -2:] - distortion[..., :1]).max(axis=1) < 0.1 * largest)
+    )
+    steady = np.abs(np.diff(shift)).max(axis=(1, 2)) < 0.1 * largest[:, -1]
+    return np.asarray(changes.live_at_start & holds.all(axis=1) & steady)
+
+
 def blackout(changes: Changes) -> Flags:
     """Every channel dies and stays dead. A recorder that blanks looks the same, and must be taken for it."""
     left = changes.amplitude[..., -1] + np.abs(changes.offsets[..., -1]) + changes.distortion[..., -1]

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from gridsieve.models.waveform import direction, faults, likeness, physics
-from gridsieve.models.waveform.arrays import Flags, Floats, Ints
+from gridsieve.models.waveform.arrays import VOLTAGES, Flags, Floats, Ints
 from gridsieve.models.waveform.atlas import DISTURBANCE, FAULT, FLAWED, JUNK, Placement
 from gridsieve.models.waveform.canonical import canonical_form
 from gridsieve.models.waveform.changes import Changes, find_changes
@@ -30,6 +30,7 @@ _JUNK, _SUSPECT, _DISTURBANCE, _TRANSIENT, _DOUBT, _FAULT, _PROVEN = range(len(S
 _MARGIN = 1.5
 _WIDE_MARGIN = 4.0
 _REACH = 6.0
+_UNMOVED = 0.035
 _SAID = {
     Sign.NEUTRAL_SHIFT: "the phase voltages shift together, as only a path to earth makes them",
     Sign.OVERCURRENT: "a phase's current surges while its voltage falls",
@@ -39,7 +40,9 @@ _SAID = {
     Sign.LOAD_STEP: "a grid event but no fault: the load steps on all three phases",
     Sign.NO_SIGNAL: "false trigger: no channel carries anything at power frequency",
     Sign.SAG: "the voltage falls on several phases",
+    Sign.UNBALANCE: "the currents change unequally and stay so, as when a conductor breaks or two touch",
     Sign.TRANSIENT: "voltages and currents answer each other on several phases",
+    Sign.LEAK: "one phase alone draws more current, in a way that no sensor's gain explains",
     Sign.QUIET: "false trigger: no channel changes",
     Sign.ONE_CHANNEL: "sensor failure: only {channel} changes, and no other channel answers",
     Sign.ONE_UNIT: "sensor failure: phase {phase}'s unit drops out, and no other phase answers",
@@ -64,6 +67,8 @@ class Description(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Far nearer to known switching than to any known fault."""
     lean: float = 0.0
     """The log of the odds that the fault lies beyond the device. `direction` is its sign, if that is sure."""
+    leaking: bool = False
+    """One phase alone draws more current, or its sensor's gain has jumped."""
 
 
 class Finding(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -108,20 +113,23 @@ def _judge_frames(
     changes = find_changes(frames)
     evidence = physics.weigh(changes)
     if not use_physics:
-        never = np.zeros(len(changes), bool)
-        evidence = physics.Evidence(
-            np.full(len(changes), Sign.NONE), evidence.loudest, ~never, never, never, never
-        )
-    sign = evidence.sign
+        evidence = evidence.ignored()
     codes = model.encoder(canonical_form(changes))
     placed = model.atlas.place(codes)
     standing = _standing(evidence, changes.has_voltages, placed)
+    leaking = evidence.leaks.shown & (standing <= _SUSPECT)
+    standing = np.where(leaking, _DOUBT, np.maximum(standing, _SUSPECT * evidence.leaks.possible))
+    sign = np.where(leaking, Sign.LEAK, evidence.sign)
 
     onset_s = (frames.first_cycle + changes.onset / CYCLE) / frequency_hz
     kept = standing != _JUNK
-    flawed = placed.clearly([FLAWED, JUNK], [FAULT], 1.2, np.inf)
+    flawed = placed.clearly([FLAWED, JUNK], [FAULT], 1.2, np.inf) & ~evidence.leaks.shown
     like_switching = placed.clearly([DISTURBANCE], [FAULT, FLAWED], _WIDE_MARGIN, _REACH)
-    descriptions = _describe(changes.select(kept), onset_s[kept].tolist(), flawed[kept], like_switching[kept])
+    # Voltages that hardly move hold more noise than news.
+    unmoved = evidence.leaks.possible & (changes.peak_activity[:, VOLTAGES].max(axis=1) < _UNMOVED)
+    told = changes.select(kept).without_voltages(unmoved[kept])
+    traits = (onset_s, flawed, like_switching, evidence.leaks.possible)
+    descriptions = _describe(told, *(trait[kept] for trait in traits))
     resembled = np.select([standing <= _SUSPECT, standing == _DISTURBANCE], [JUNK, DISTURBANCE], FAULT)
     names = model.atlas.names[placed.nearest[np.arange(len(changes)), resembled]]
     # A stretch that ends just after the onset shows too little; the next one overlaps it.
@@ -144,7 +152,7 @@ def _standing(evidence: physics.Evidence, has_voltages: Flags, placed: Placement
     # Many faults are a spike in the currents, and only the voltages' answer sets them apart from junk.
     margin = np.where(has_voltages, _MARGIN, 2 * _MARGIN)
     clear_fault = placed.clearly([FAULT, FLAWED], [JUNK], _MARGIN, _REACH)
-    switching = placed.clearly([DISTURBANCE], [FAULT, FLAWED], _MARGIN, _REACH)
+    switching = placed.clearly([DISTURBANCE], [FAULT, FLAWED], _MARGIN, _REACH) & ~among((Sign.UNBALANCE,))
     junk = placed.clearly([JUNK], [FAULT], margin, _REACH) & (placed.distance.argmin(axis=1) == JUNK)
     rulings = [
         (among(physics.PROVES_FAULT), _PROVEN),
@@ -174,7 +182,7 @@ def _reason(standing: int, sign: int, channel: str, name: str) -> str:
         _SUSPECT: physics.SHOWS_SENSOR,
         _DISTURBANCE: (Sign.LOAD_STEP,),
     }
-    if standing != _TRANSIENT and sign in explained_by.get(standing, physics.PROVES_GRID):
+    if standing != _TRANSIENT and sign in explained_by.get(standing, (*physics.PROVES_GRID, Sign.LEAK)):
         return _SAID[Sign(sign)].format(channel=channel, phase=channel[1].upper())
     if standing == _SUSPECT:
         return f"resembles known junk ({name}), most in {channel}, and no neighbour heard the same"
@@ -186,7 +194,7 @@ def _reason(standing: int, sign: int, channel: str, name: str) -> str:
 
 
 def _describe(
-    changes: Changes, onsets_s: list[float], flawed: Flags, like_switching: Flags
+    changes: Changes, onsets_s: Floats, flawed: Flags, like_switching: Flags, leaking: Flags
 ) -> Iterator[Description]:
     if not len(changes):
         return iter(())
@@ -197,10 +205,11 @@ def _describe(
     traits = (named.kind, named.phases, named.persistence, named.underway, flawed, likeness.mirrored(changes))
     return map(
         Description,
-        onsets_s,
+        onsets_s.tolist(),
         *(trait.tolist() for trait in (*traits, sides)),
         map(tuple, likeness.responses(changes).round(2).tolist()),
         (signature.tobytes() if has_voltages else b"" for signature, has_voltages in signatures),
         like_switching.tolist(),
         leans.astype(np.float64).round(1).tolist(),
+        leaking.tolist(),
     )

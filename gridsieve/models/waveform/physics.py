@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from gridsieve.models.waveform import grid_signs, switching
+from gridsieve.models.waveform import grid_signs, leak, switching
 from gridsieve.models.waveform.arrays import CURRENTS, VOLTAGES, Flags, Floats, Ints, lasting
 from gridsieve.models.waveform.changes import NOTICEABLE, Changes
 
@@ -24,16 +24,19 @@ class Sign(IntEnum):
     OPEN_PHASE = 4
     SAG = 5
     BLACKOUT = 6
-    TRANSIENT = 7
-    LOAD_STEP = 8
-    QUIET = 9
-    ONE_CHANNEL = 10
-    ONE_UNIT = 11
-    NONE = 12
+    UNBALANCE = 7
+    TRANSIENT = 8
+    LOAD_STEP = 9
+    QUIET = 10
+    ONE_CHANNEL = 11
+    ONE_UNIT = 12
+    NONE = 13
+    LEAK = 14
+    """Only of what would otherwise be dropped."""
 
 
 PROVES_FAULT = (Sign.NEUTRAL_SHIFT, Sign.OVERCURRENT, Sign.STANDING_FAULT, Sign.OPEN_PHASE)
-PROVES_GRID = (*PROVES_FAULT, Sign.SAG, Sign.BLACKOUT, Sign.TRANSIENT)
+PROVES_GRID = (*PROVES_FAULT, Sign.SAG, Sign.BLACKOUT, Sign.UNBALANCE, Sign.TRANSIENT)
 SHOWS_SENSOR = (Sign.NO_SIGNAL, Sign.QUIET, Sign.ONE_CHANNEL, Sign.ONE_UNIT)
 
 
@@ -49,6 +52,12 @@ class Evidence:
     faint_short: Flags
     faint_answer: Flags
     """All three voltages stir, if too little to count as a change."""
+    leaks: leak.Leaks
+
+    def ignored(self) -> "Evidence":
+        """What leaves every ruling to the atlas."""
+        never, signs = np.zeros(len(self.sign), bool), np.full(len(self.sign), Sign.NONE)
+        return Evidence(signs, self.loudest, ~never, never, never, never, leak.Leaks(never, never))
 
 
 def weigh(changes: Changes) -> Evidence:
@@ -65,6 +74,7 @@ def weigh(changes: Changes) -> Evidence:
         Sign.OPEN_PHASE: grid_signs.open_phase(changes),
         Sign.SAG: grid_signs.sag(changes),
         Sign.BLACKOUT: grid_signs.blackout(changes),
+        Sign.UNBALANCE: grid_signs.unbalance(changes),
         Sign.TRANSIENT: grid_signs.transient(changes),
         Sign.LOAD_STEP: switching.load_step(changes),
         Sign.QUIET: size.max(axis=1) < 1.5,
@@ -77,9 +87,8 @@ def weigh(changes: Changes) -> Evidence:
     distortion = changes.distortion[:, VOLTAGES]
     dips = lasting(-changes.growth[:, VOLTAGES] * (distortion < distortion[..., :1] + 0.05)).max(axis=1) > 0.1
     answer = changes.peak_activity[:, VOLTAGES].min(axis=1) > 0.004
-    return Evidence(
-        sign, size.argmax(axis=1), switching.switched(changes), dips, grid_signs.faint_short(changes), answer
-    )
+    switched, faint_short = switching.switched(changes), grid_signs.faint_short(changes)
+    return Evidence(sign, size.argmax(axis=1), switched, dips, faint_short, answer, leak.leaks(changes))
 
 
 def _one_unit(size: Floats, growth: Floats) -> Flags:

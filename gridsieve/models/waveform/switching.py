@@ -46,7 +46,9 @@ def _load_changed(changes: Changes) -> Flags:
     stepped = lasting(middle(np.abs(changes.shift[:, CURRENTS])) * settled) > 0.2
     slight = changes.has_voltages & (changes.peak_activity[:, VOLTAGES].max(axis=1) < 0.1)
     carries_on = np.where(
-        changes.has_voltages, voltage.min(axis=1) > 0.75, (load[:, -1] > 0.15) & (lasting(load) < 4)
+        changes.has_voltages,
+        (voltage.min(axis=1) > 0.75) & (lasting(load) < 8),
+        (load[:, -1] > 0.15) & (lasting(load) < 4),
     )
     return np.asarray((stepped | slight) & carries_on)
 
