@@ -97,6 +97,7 @@ def _line(result: _Examined, verdict: PdVerdict, model: PdModel, method: str) ->
         "layout": result.pattern.layout,
         "transformer": result.pattern.transformer,
         "time": result.pattern.time,
+        "warning": result.pattern.warning,
     }
 
 
@@ -111,6 +112,8 @@ def _report_error(result: _Unreadable, args: Namespace) -> None:
 
 def _report(result: _Examined, verdict: PdVerdict, drawn: bool) -> None:
     print(printable(f"{result.path}: {verdict.label}, score {verdict.score:.2f}. {verdict.summary}"))
+    if result.pattern.warning:
+        print(f"  Warning: {result.pattern.warning}")
     if drawn:
         levels = np.array(picture(result.pattern.counts)).reshape(16, 2, -1).max(axis=1)
         for row in levels[::-1]:

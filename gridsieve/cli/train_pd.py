@@ -7,6 +7,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from gridsieve.cli.console import printable
 from gridsieve.errors import InputError
 from gridsieve.formats.pd import find_pattern_files, load_pattern
 from gridsieve.models.pd.methods import L2_VAE
@@ -49,9 +50,18 @@ def _read(files: list[Path], layout: str | None) -> list[Floats]:
     """Of very many files, an even sample."""
     count = min(len(files), _MOST_IN_A_CLASS)
     patterns: list[Floats] = []
+    warned: dict[str, list[Path]] = {}
     for place in range(count):
+        file = files[place * len(files) // count]
         try:
-            patterns.append(load_pattern(files[place * len(files) // count], layout).counts)
+            pattern = load_pattern(file, layout)
         except InputError as error:
             print(f"gridsieve: skipped {error}", file=sys.stderr)
+            continue
+        patterns.append(pattern.counts)
+        if pattern.warning:
+            warned.setdefault(pattern.warning, []).append(file)
+    for warning, (first, *others) in warned.items():
+        more = f" and {len(others):,} more" if others else ""
+        print(printable(f"gridsieve: {first}{more}: {warning}"), file=sys.stderr)
     return patterns

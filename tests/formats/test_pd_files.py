@@ -212,3 +212,31 @@ def test_phases_that_fill_a_usual_number_of_bins_span_the_cycle(bins, first):
 def test_a_noise_floor_down_the_left_shows_a_matrix_on_its_side():
     counts = np.vstack([np.random.default_rng(0).poisson(8, (4, 64)), MATRIX])
     np.testing.assert_array_equal(read(table(counts.T)).counts, counts)
+
+
+def floorless(kind, seed):
+    phases, sizes = simulate_pulses(kind, np.random.default_rng(seed))
+    return np.histogram2d(sizes, phases, (64, 64), [(0, 1.2 * sizes.max()), (0, 1)])[0].astype(int)
+
+
+@pytest.mark.parametrize("kind", [*TYPES, NOISE])
+def test_a_matrix_without_labels_is_read_as_it_stands_and_never_transposed_in_silence(kind):
+    matrices = [simulate_pattern(kind, seed).astype(int) for seed in range(4)]
+    for counts in matrices + [floorless(kind, seed) for seed in range(4) if kind != NOISE]:
+        upright, transposed = read(table(counts)), read(table(counts.T))
+        np.testing.assert_array_equal(upright.counts, counts)
+        assert "transposed" in transposed.warning
+        assert kind == "corona" or upright.warning is None
+
+
+@pytest.mark.parametrize("kind", ["floating", "internal", "surface"])
+def test_discharge_in_both_half_cycles_shows_a_matrix_on_its_side(kind):
+    np.testing.assert_array_equal(read(table(floorless(kind, 0).T)).counts, floorless(kind, 0))
+
+
+def test_a_row_above_settles_which_way_a_lone_cluster_lies():
+    counts = np.pad(np.arange(1, 25).reshape(4, 6) ** 2, ((8, 20), (30, 12)))
+    assert "nothing shows" in read(table(counts)).warning
+    for text in ("rows: amplitude\n" + table(counts), "Rows,Phase\n" + table(counts.T)):
+        assert read(text).warning is None
+        np.testing.assert_array_equal(read(text).counts, counts)

@@ -32,6 +32,8 @@ class Pattern:
     """As the file spells it."""
     layout: str = "prpd"
     """What the file held: one of LAYOUTS."""
+    warning: str | None = None
+    """Why it may have been read the wrong way round."""
 
 
 def find_pattern_files(paths: Iterable[Path]) -> list[Path]:
@@ -65,9 +67,9 @@ def load_pattern(path: Path, layout: str | None = None) -> Pattern:
 def read_pattern(data: bytes, name: str, layout: str | None = None) -> Pattern:
     """The pattern in a file's bytes. Its layout is told from its content and name, unless it is given."""
     grid = read_grid(data, name)
-    layout, counts = counts_of(grid, layout)
+    layout, counts, warning = counts_of(grid, layout)
     notes = [cells for cells in grid.above if layout != "pulses" or cells is not grid.header]
-    return Pattern(counts, _stated(notes, "transformer"), _stated(notes, "time"), layout)
+    return Pattern(counts, _stated(notes, "transformer"), _stated(notes, "time"), layout, warning)
 
 
 def _stated(rows: list[list[str]], what: str) -> str | None:
@@ -84,9 +86,9 @@ def _stated(rows: list[list[str]], what: str) -> str | None:
 
 
 def pattern_bytes(pattern: Pattern) -> bytes:
-    """A PRPD count matrix as CSV, under rows that state its layout, transformer and time."""
+    """A PRPD count matrix as CSV, under rows that state its layout, axes, transformer and time."""
     text = io.StringIO()
-    stated = {"layout": "PRPD", "transformer": pattern.transformer, "time": pattern.time}
+    stated = {"layout": "PRPD", "rows": "amplitude", "transformer": pattern.transformer, "time": pattern.time}
     csv.writer(text, lineterminator="\n").writerows(
         [f"{key}: {value}"] for key, value in stated.items() if value
     )

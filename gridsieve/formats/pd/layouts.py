@@ -6,8 +6,14 @@ from pathlib import PurePath
 import numpy as np
 from numpy.typing import NDArray
 
+from gridsieve.config.titles import statements
 from gridsieve.formats.pd.grid import AMPLITUDE_TITLE, PHASE_TITLE, Grid, Numbers
-from gridsieve.formats.pd.orientation import is_prpd_on_its_side, is_prps_on_its_side, may_be_counts
+from gridsieve.formats.pd.orientation import (
+    is_prpd_on_its_side,
+    is_prps_on_its_side,
+    may_be_counts,
+    phase_direction,
+)
 from gridsieve.formats.pd.units import COLUMNS, in_decibels, phase_columns, pulses_in_decibels, sizes_of
 
 LAYOUTS = ("pulses", "prpd", "prps")
@@ -17,20 +23,29 @@ _FEWEST_PHASES, _FEWEST_AMPLITUDES = 12, 4
 _COUNT = re.compile(r"^(?:n|counts?|pulses|pulse[ _]count|次数)$", re.IGNORECASE)
 _UNIT_ROW = re.compile(r"^\W*(?:amplitude[ _])?(?:units?\b|(?:幅值)?单位)", re.IGNORECASE)
 _SETTING = re.compile(r"gain|attenuat|amplifi|snr|增益|衰减|信噪比", re.IGNORECASE)
+_SETTLE = "to settle it, put `rows: amplitude` or `rows: phase` above the numbers"
+_TURNED = f"its phases seem to run down the rows, so it is read transposed; {_SETTLE}"
+_UNTOLD = f"nothing shows whether it is transposed, so its rows are taken for amplitude; {_SETTLE}"
+_MAY_BE_PRPD = (
+    "it is read as PRPS, but may hold counts, perhaps transposed; "
+    "to settle it, put `PRPS` or `PRPD` above the numbers"
+)
 
 
-def counts_of(grid: Grid, layout: str | None) -> tuple[str, Numbers]:
-    """The layout that the numbers have, unless it is given, and their counts."""
+def counts_of(grid: Grid, layout: str | None) -> tuple[str, Numbers, str | None]:
+    """The layout that the numbers have, unless it is given, their counts, and what was only guessed."""
     if layout == "pulses" or (
         not layout and (grid.values.shape[1] < _FEWEST_PHASES or _is_pulse_header(grid))
     ):
-        return "pulses", _pulse_list(grid)
+        return "pulses", _pulse_list(grid), None
     matrix, amplitudes, labelled = _without_axes(grid)
-    layout = layout or _named_layout(grid)
-    if not labelled:
-        matrix, amplitudes, layout = _upright(grid, matrix, amplitudes, layout)
+    layout, rows, warning = layout or _named_layout(grid), _stated_rows(grid), None
+    if not labelled and rows == "phase":
+        matrix, amplitudes = matrix.T, None
+    elif not labelled and rows != "amplitude":
+        matrix, amplitudes, layout, warning = _upright(grid, matrix, amplitudes, layout)
     layout = layout or _apparent_layout(matrix)
-    return layout, _prps(grid, matrix) if layout == "prps" else _prpd(grid, matrix, amplitudes)
+    return layout, _prps(grid, matrix) if layout == "prps" else _prpd(grid, matrix, amplitudes), warning
 
 
 def _titled(grid: Grid, title: re.Pattern[str]) -> list[int]:
@@ -151,18 +166,39 @@ def _is_phase_axis(grid: Grid, down: Numbers, alone: bool) -> bool:
     return bool(whole and not AMPLITUDE_TITLE.search(first))
 
 
+def _stated_rows(grid: Grid) -> str | None:
+    return next((value.lower() for key, value, _ in statements(grid.above) if key.lower() == "rows"), None)
+
+
 def _upright(
     grid: Grid, matrix: Numbers, down: Numbers | None, layout: str | None
-) -> tuple[Numbers, Numbers | None, str | None]:
-    """With phase across it, its rows' labels, and its layout if that is known or shows on the way."""
+) -> tuple[Numbers, Numbers | None, str, str | None]:
+    """With phase across it, its rows' labels, its layout, and a warning unless it is plainly upright."""
     matrix = np.nan_to_num(matrix)
     if layout != "prps" and is_prpd_on_its_side(matrix):
-        return matrix.T, None, "prpd"
+        return matrix.T, None, "prpd", _TURNED
     if layout != "prpd" and is_prps_on_its_side(matrix) and (layout or not may_be_counts(matrix)):
         raise grid.error(
             "its phases seem to run down the rows; label the axis of phase in degrees, or transpose it"
         )
-    return matrix, down, layout
+    read_as = layout or _apparent_layout(matrix)
+    if len(matrix) < _FEWEST_PHASES or matrix.min() < 0 or _shows_amplitude_down(grid, down):
+        return matrix, down, read_as, None
+    if read_as == "prps":
+        counts = not layout and not (matrix % 1).any() and may_be_counts(matrix.T)
+        return matrix, down, read_as, _MAY_BE_PRPD if counts else None
+    direction = phase_direction(matrix)
+    if direction == "down":
+        return matrix.T, None, read_as, _TURNED
+    return matrix, down, read_as, None if direction else _UNTOLD
+
+
+def _shows_amplitude_down(grid: Grid, down: Numbers | None) -> bool:
+    """By the columns' titles, or by labels that are titled so, fall, or have both polarities."""
+    if len(_titled(grid, PHASE_TITLE)) >= _FEWEST_PHASES:
+        return True
+    titled = 0 in _titled(grid, AMPLITUDE_TITLE) and 0 not in _titled(grid, PHASE_TITLE)
+    return down is not None and bool(titled or down[0] > down[-1] or down[0] < 0)
 
 
 def _refuse_ragged(grid: Grid, matrix: Numbers, top: int) -> None:

@@ -1,10 +1,61 @@
 """Whether a matrix without labels has its phases down the side, as far as its content shows."""
 
+from typing import Literal
+
 import numpy as np
 
 from gridsieve.formats.pd.grid import Numbers
 
 _FEWEST = 16
+_PARTS = 24
+
+
+def phase_direction(counts: Numbers) -> Literal["across", "down"] | None:
+    """Which way a PRPD matrix's phases run, by the surest sign that only one of its axes shows.
+
+    A band that runs down is no proof: interference at one phase, of every size, looks the same.
+    """
+    if not counts.any():
+        return "across"
+    coarse = _in_parts(_in_parts(counts).T).T
+    band_runs_down = _has_even_band(coarse.T)
+    if _has_even_band(coarse) and not band_runs_down:
+        return "across"
+    for sign in (_has_two_humps, _other_axis_is_cut_off):
+        if (across := sign(coarse)) != sign(coarse.T):
+            return "down" if not across else None if band_runs_down else "across"
+    return None
+
+
+def _in_parts(counts: Numbers) -> Numbers:
+    """The same pulses in _PARTS rows."""
+    below = np.clip(np.linspace(0, len(counts), _PARTS + 1)[:, None] - np.arange(len(counts)), 0, 1)
+    parts: Numbers = np.diff(below, axis=0) @ counts
+    return parts
+
+
+def _has_even_band(coarse: Numbers) -> bool:
+    """Noise fills some rows from end to end."""
+    sectors = coarse.reshape(_PARTS, 8, -1).sum(axis=2)
+    even = sectors.min(axis=1) > 0.3 * sectors.max(axis=1)
+    return bool(sectors[even].sum() > 0.03 * sectors.sum())
+
+
+def _has_two_humps(coarse: Numbers) -> bool:
+    """Discharge comes back half a cycle later, with a lull on either side."""
+    curve = np.maximum(coarse - np.median(coarse, axis=0), 0).sum(axis=0)  # A floor is no hump.
+    curve = curve + (np.roll(curve, 1) + np.roll(curve, -1)) / 2
+    curve = np.roll(curve, -curve.argmax())
+    half = _PARTS // 2
+    second = half - 2 + int(curve[half - 2 : half + 3].argmax())
+    lull = max(curve[:second].min(), curve[second:].min())
+    return bool(curve[second] > max(2 * lull, 0.2 * curve[0]))
+
+
+def _other_axis_is_cut_off(coarse: Numbers) -> bool:
+    """The smallest pulses crowd against the first row, and do not go on in the last, as phases would."""
+    curve = coarse.sum(axis=1)
+    return bool(curve[0] > 0.6 * curve.max() and curve[0] > 10 * curve[-1])
 
 
 def is_prpd_on_its_side(matrix: Numbers) -> bool:
