@@ -10,6 +10,11 @@ route:
   # Longer than alertmanager.firing_hours, so that a fault pages once.
   repeat_interval: 4h
   routes:
+    # First, so that it reaches no person. It is repeated for as long as gridsieve works.
+    - matchers: ['alertname="GridsieveHeartbeat"']
+      receiver: gridsieve-heartbeat
+      group_by: [prefix]
+      repeat_interval: 1m
     - matchers: ['alertname="TransformerDanger"']
       receiver: maintenance
     - matchers: ['severity=~"high|critical"']
@@ -30,4 +35,10 @@ receivers:
   - name: maintenance
     webhook_configs:
       - url: http://127.0.0.1:5001/maintenance
+        send_resolved: false
+  # A dead man's switch on another machine, which pages when it has not been called for 5 minutes.
+  # `notify` sends its heartbeat only if there is a receiver of this name.
+  - name: gridsieve-heartbeat
+    webhook_configs:
+      - url: http://127.0.0.1:5001/heartbeat
         send_resolved: false

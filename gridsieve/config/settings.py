@@ -115,6 +115,7 @@ class AlertmanagerSettings(_HasSecrets, frozen=True):
     ca_file: str | None = None
     dashboard_url: str | None = None
     firing_hours: Annotated[float, msgspec.Meta(gt=0, le=24 * 30)] = 3.0
+    heartbeat_receiver: str = "gridsieve-heartbeat"
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -71,9 +71,8 @@ def receiver():
 @pytest.fixture
 def alertmanager(tmp_path, receiver):
     config = tmp_path / "alertmanager.yml"
-    config.write_text(
-        EXAMPLE.read_text().replace("http://127.0.0.1:5001", receiver.url).replace("10s", "200ms")
-    )
+    text = EXAMPLE.read_text().replace("http://127.0.0.1:5001", receiver.url)
+    config.write_text(text.replace("10s", "200ms").replace("1m", "500ms"))
     with Alertmanager(tmp_path / "alertmanager", options={"config.file": config}) as server:
         yield server
 
@@ -202,15 +201,28 @@ def test_kafkas_outage_is_paged_and_a_dead_member_of_the_cluster_holds_up_nothin
     assert receiver.told().count(("before", "low")) == 1
 
 
-def test_recordings_that_wait_for_stopped_workers_are_paged(env, broker, alertmanager, receiver, tmp_path):
-    with notifying(env, LIVE__STUCK_AFTER_S="2"), Pipeline(env, tmp_path) as pipeline:
-        pipeline.send([letter(upload(Scene().earth(beyond=True)))])
-        blind = eventually(lambda: held(alertmanager).get("GridsieveBlind"))
-        assert "no encoder worker" in blind["annotations"]["description"]
-        pipeline.start("encoder", "cleaner")
-        eventually(
-            lambda: [one["labels"]["alertname"] for one in held(alertmanager).values()] == ["GridFault"]
-        )
+def test_stopped_workers_are_paged_and_the_heartbeat_lasts_only_while_all_works(
+    env, broker, alertmanager, receiver, tmp_path, caplog
+):
+    def firing():
+        return {one["labels"]["alertname"] for one in held(alertmanager).values()}
+
+    with Pipeline(env, tmp_path) as pipeline, caplog.at_level("INFO"):
+        with notifying(env, LIVE__STUCK_AFTER_S="2"):
+            pipeline.send([letter(upload(Scene().earth(beyond=True)))])
+            blind = eventually(lambda: held(alertmanager).get("GridsieveBlind"))
+            assert "no encoder worker" in blind["annotations"]["description"]
+            assert firing() == {"GridsieveBlind"}
+            pipeline.start("encoder", "cleaner")
+            eventually(lambda: firing() == {"GridFault", "GridsieveHeartbeat"})
+            eventually(lambda: len(receiver.told(receiver="gridsieve-heartbeat")) > 1)
+        eventually(lambda: firing() == {"GridFault"})
+        with notifying(env, ALERTMANAGER__HEARTBEAT_RECEIVER="absent"):
+            eventually(lambda: "no receiver 'absent'" in caplog.text)
+            assert firing() == {"GridFault"}
+    assert {to for to, one in receiver.alerts if one["labels"]["severity"] == "none"} == {
+        "gridsieve-heartbeat"
+    }
 
 
 def test_a_rescued_fault_is_paged_and_resolves_when_undone(env, broker, alertmanager, receiver, tmp_path):

@@ -15,7 +15,9 @@ from gridsieve.config.settings import AlertmanagerSettings
 from gridsieve.errors import InputError
 
 _PATH = "/api/v2/alerts"
+_RECEIVERS_PATH = "/api/v2/receivers"
 _TIMEOUT_S = 10
+_LONGEST_ANSWER_BYTES = 1 << 20
 _ALERTS_PER_REQUEST = 200
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -33,6 +35,10 @@ class Alert(msgspec.Struct, frozen=True):
     ) -> Self:
         starts_at, ends_at = (_EPOCH + timedelta(microseconds=time_us) for time_us in (starts_us, ends_us))
         return cls(labels, annotations, starts_at, ends_at, link)
+
+
+class _Receiver(msgspec.Struct):
+    name: str
 
 
 class Alertmanager:
@@ -58,27 +64,43 @@ class Alertmanager:
     def post(self, alerts: Sequence[Alert]) -> None:
         """Raises InputError unless it accepts them all. With none, it only checks that it would."""
         for start in range(0, len(alerts) or 1, _ALERTS_PER_REQUEST):
-            try:
-                problem = self._request(msgspec.json.encode(alerts[start : start + _ALERTS_PER_REQUEST]))
-            except (OSError, HTTPException, UnicodeError) as error:
-                problem = str(error) or type(error).__name__
-            if problem:
-                raise InputError(f"cannot use Alertmanager at {self.url}: {problem}")
+            body = msgspec.json.encode(alerts[start : start + _ALERTS_PER_REQUEST])
+            # Alertmanager accepts with no words. A login page in front of it says 200 too.
+            if answer := self._request("POST", _PATH, body):
+                raise self._refusal(200, answer)
 
-    def _request(self, body: bytes) -> str | None:
+    def receivers(self) -> list[str]:
+        """The names in its configuration. Raises InputError if it does not tell."""
+        answer = self._request("GET", _RECEIVERS_PATH)
+        try:
+            return [one.name for one in msgspec.json.decode(answer, type=list[_Receiver])]
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise self._refusal(200, answer) from None
+
+    def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
         """Not with urllib, which follows a redirect with a GET, and would call that a success."""
         host = self._parts.netloc
-        connection = (
-            HTTPSConnection(host, timeout=_TIMEOUT_S, context=self._tls)
-            if self._tls
-            else HTTPConnection(host, timeout=_TIMEOUT_S)
-        )
-        with closing(connection):
-            connection.request("POST", quote(self._parts.path, "/%") + _PATH, body, self._headers)
-            response = connection.getresponse()
-            text = response.read(200).decode(errors="replace").strip()
-        # Alertmanager accepts with no words. A login page in front of it says 200 too.
-        return f"it answers {response.status} {text!r}" if response.status != 200 or text else None
+        try:
+            connection = (
+                HTTPSConnection(host, timeout=_TIMEOUT_S, context=self._tls)
+                if self._tls
+                else HTTPConnection(host, timeout=_TIMEOUT_S)
+            )
+            with closing(connection):
+                connection.request(method, quote(self._parts.path, "/%") + path, body, self._headers)
+                response = connection.getresponse()
+                answer = response.read(_LONGEST_ANSWER_BYTES).strip()
+        except (OSError, HTTPException, UnicodeError) as error:
+            raise self._error(str(error) or type(error).__name__) from None
+        if response.status != 200:
+            raise self._refusal(response.status, answer)
+        return answer
+
+    def _refusal(self, status: int, answer: bytes) -> InputError:
+        return self._error(f"it answers {status} {answer[:200].decode(errors='replace')!r}")
+
+    def _error(self, problem: str) -> InputError:
+        return InputError(f"cannot use Alertmanager at {self.url}: {problem}")
 
 
 def members(settings: AlertmanagerSettings) -> list[Alertmanager]:

@@ -26,6 +26,10 @@ class Notice(msgspec.Struct, frozen=True):
     stops_alarms: bool = False
     """It is of a stopped stage without which no alarm is raised."""
 
+    @property
+    def holds_up_alarms(self) -> bool:
+        return self.kind == "kafka" or (self.kind in ("stopped", "behind") and self.subject in _ALARM_STAGES)
+
 
 def watch(broker: Broker, settings: Settings, stop: threading.Event) -> Iterator[list[Notice]]:
     """What is wrong, every few seconds until `stop` is set."""

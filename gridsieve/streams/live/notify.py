@@ -4,6 +4,7 @@ A restart reads the last days again, to learn what has fired, and pages only for
 the progress.
 """
 
+import math
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ from gridsieve.streams.live.broker import DIAGNOSES, EVENTS, Broker, Record
 from gridsieve.streams.live.follow import Batch, follow
 from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.notices import watch
+from gridsieve.streams.live.notify_heartbeat import Heartbeat
 from gridsieve.streams.live.notify_ledger import Ledger
 from gridsieve.workers.diagnoses import Diagnosis
 from gridsieve.workers.messages import Event
@@ -58,7 +60,7 @@ class Notifier:
     def __init__(self, settings: Settings, resend_s: float = RESEND_S) -> None:
         self._settings, self._resend_s, self._broker = settings, resend_s, Broker(settings.kafka)
         self._members = [_Member(client) for client in members(settings.alertmanager)]
-        self._ledger = _ledger(settings)
+        self._ledger, self._heartbeat = _ledger(settings), Heartbeat(settings, resend_s)
         self._broker.ssl_context()
         self._resumed: progress.Offsets = {}
         self._read: progress.Offsets = {}
@@ -70,6 +72,8 @@ class Notifier:
 
     def run(self, stop: threading.Event) -> None:
         threading.Thread(target=self._watch_workers, args=(stop,), daemon=True).start()
+        for member in self._members:
+            threading.Thread(target=self._heartbeat.run, args=(member.client, stop), daemon=True).start()
         with ThreadPoolExecutor(len(self._members)) as pool:
             for batch in self._batches(stop):
                 self._watch_kafka(batch.problem)
@@ -81,6 +85,8 @@ class Notifier:
                     for member in self._members:
                         self._settle(member)
                         self._send(member, pool)
+                if batch.caught_up and not all(member.problem for member in self._members):
+                    self._heartbeat.caught_up_at = time.monotonic()
                 if batch.caught_up and time.monotonic() >= self._saved_at + _SAVE_S:
                     self._upkeep()
                     self._save()
@@ -121,6 +127,8 @@ class Notifier:
         """Keeps `_stall` saying why recordings have waited too long for a worker, or None."""
         well_at = time.monotonic()
         for notices in watch(self._broker, self._settings, stop):
+            held_up = any(one.holds_up_alarms for one in notices)
+            self._heartbeat.workers_well_at = -math.inf if held_up else time.monotonic()
             stopped = [one.subject for one in notices if one.stops_alarms and one.amount]
             if not stopped:
                 well_at, self._stall = time.monotonic(), None

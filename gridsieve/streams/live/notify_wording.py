@@ -84,6 +84,15 @@ def blind_annotations(problem: str) -> Texts:
     return {"summary": "No fault can be paged, because gridsieve is not working", "description": problem}
 
 
+def heartbeat_labels(prefix: str) -> Texts:
+    """Without `service`, so that a silence for gridsieve's pages does not trip the dead man's switch."""
+    return _filled({"alertname": "GridsieveHeartbeat", "severity": "none", "prefix": prefix})
+
+
+def heartbeat_annotations() -> Texts:
+    return {"summary": "gridsieve is working. Page when this alert stops coming."}
+
+
 def _where(event: Event) -> str:
     section = event.section
     if section is None:
