@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from gridsieve.progress import Progress
 
 if TYPE_CHECKING:
-    from gridsieve.streams.results import Result
+    from gridsieve.streams.results import Caveat, Result
     from gridsieve.workers.diagnoses import Rejection
 
 _REASONS_SHOWN = 5
@@ -62,12 +62,14 @@ def print_result(result: "Result") -> None:
         summary["unlisted_transformers"],
         "summary.json",
     )
-    print_left_out(result.rejected, result.warnings, "rejected.jsonl")
+    print_left_out(result.rejected, result.warnings, "rejected.jsonl", "warnings.jsonl")
 
 
-def print_left_out(rejected: Sequence["Rejection"], warnings: Sequence[str], where: str) -> None:
-    _print_some("Read in part", warnings, "`gridsieve diagnose dga --json`")
-    _print_some("Not diagnosed", [f"{one.source}: {one.cause}" for one in rejected], where)
+def print_left_out(
+    rejected: Sequence["Rejection"], warnings: Sequence["Caveat"], rejected_in: str, warnings_in: str
+) -> None:
+    _print_some("Read with a warning", [f"{one.source}: {one.warning}" for one in warnings], warnings_in)
+    _print_some("Not diagnosed", [f"{one.source}: {one.cause}" for one in rejected], rejected_in)
 
 
 def _print_some(title: str, lines: Sequence[str], where: str) -> None:

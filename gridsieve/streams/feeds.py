@@ -2,19 +2,30 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from gridsieve.config.settings import DiagnosisSettings
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
 from gridsieve.formats.gases import read_gas_table
-from gridsieve.formats.pd import find_pattern_files
+from gridsieve.formats.pd import find_pattern_files, read_pattern
 from gridsieve.formats.pd.files import SUFFIXES
 from gridsieve.models.dga.model import DgaModel
 from gridsieve.models.pd.model import PdModel
 from gridsieve.streams.model_folder import holding
+from gridsieve.streams.results import Caveat
 from gridsieve.workers.diagnoses import Kind, Measurement, Rejection, Sample, time_text
 from gridsieve.workers.transformers import Transformers
+
+Item = Sample | Measurement | Rejection
+
+
+class FeedFile(NamedTuple):
+    kind: Kind
+    source: str
+    path: Path
 
 
 class Feeds:
@@ -26,23 +37,39 @@ class Feeds:
         for path in filter(None, (dga, pd)):
             if not path.exists():
                 raise InputError(f"{path} does not exist")
-        self._dga, self._pd, self._topology = dga, pd, topology
+        self._dga, self._pd, self._transformers = dga, pd, Transformers(topology)
         self._settings = settings or DiagnosisSettings()
-        self.warnings: list[str] = []
-        """What `read` has left out of the gas samples that it gave."""
+        self.warnings: list[Caveat] = []
+        """What was left out of, or guessed about, the samples and PD files that were read."""
 
-    def read(self, max_bytes: int) -> Iterator[Sample | Measurement | Rejection]:
+    def read(self, max_bytes: int) -> Iterator[Item]:
         """Every row and PD file. One that cannot be read, or is larger than this, gives a Rejection."""
+        patterns = False
+        try:
+            for file in self.files():
+                patterns |= file.kind == "pd"
+                yield from self.read_file(file, max_bytes)
+            if self._pd and not patterns:
+                raise InputError(f"it holds no PD files ({', '.join(SUFFIXES)})")
+        except InputError as error:
+            yield _rejection("pd", self._pd or Path(), error)
+
+    def files(self) -> Iterator[FeedFile]:
+        """Raises InputError if a folder of PD files cannot be listed."""
         if self._dga:
-            try:
-                yield from _samples(self._dga, self._settings, self.warnings)
-            except InputError as error:
-                yield _rejection("dga", self._dga, error)
+            yield FeedFile("dga", _text(PurePath(self._dga.name)), self._dga)
         if self._pd:
-            try:
-                yield from _measurements(_pattern_files(self._pd, Transformers(self._topology)), max_bytes)
-            except InputError as error:
-                yield _rejection("pd", self._pd, error)
+            yield from _pattern_files(self._pd, self._transformers)
+
+    def read_file(self, file: FeedFile, max_bytes: int) -> Iterator[Item]:
+        try:
+            if file.kind == "dga":
+                yield from _samples(file, self._settings, self.warnings)
+            else:
+                yield _measurement(file, max_bytes, self.warnings)
+        except InputError as error:
+            gases = file.kind == "dga"
+            yield _rejection("dga", file.path, error) if gases else Rejection("pd", file.source, str(error))
 
 
 def load_models(folder: str | os.PathLike[str] | None) -> tuple[DgaModel, PdModel]:
@@ -58,10 +85,10 @@ def _rejection(kind: Kind, path: Path, error: InputError) -> Rejection:
     return Rejection(kind, _text(path), str(error).removeprefix(str(path)).lstrip(":, "))
 
 
-def _samples(path: Path, settings: DiagnosisSettings, warnings: list[str]) -> Iterator[Sample | Rejection]:
-    name = _text(PurePath(path.name))
-    for row in read_gas_table(path, decimal=settings.dga_decimal, date_order=settings.dga_date_order).rows:
-        source = f"{name}, {row.place}"
+def _samples(file: FeedFile, settings: DiagnosisSettings, warnings: list[Caveat]) -> Iterator[Item]:
+    table = read_gas_table(file.path, decimal=settings.dga_decimal, date_order=settings.dga_date_order)
+    for row in table.rows:
+        source = f"{file.source}, {row.place}"
         if row.error or not row.asset:
             doubt = None if row.in_trend else row.warning
             yield Rejection("dga", source, row.error or doubt or "it names no transformer")
@@ -69,7 +96,7 @@ def _samples(path: Path, settings: DiagnosisSettings, warnings: list[str]) -> It
             yield Rejection("dga", source, "; ".join(filter(None, ("it has no time", row.warning))))
         else:
             if row.warning:
-                warnings.append(f"{source}: {row.warning}")
+                warnings.append(Caveat("dga", source, row.warning))
             yield Sample(
                 transformer=row.asset,
                 time=time_text(row.time_us),
@@ -80,10 +107,9 @@ def _samples(path: Path, settings: DiagnosisSettings, warnings: list[str]) -> It
             )
 
 
-def _pattern_files(path: Path, transformers: Transformers) -> dict[str, Path]:
+def _pattern_files(path: Path, transformers: Transformers) -> list[FeedFile]:
     """By their names under the path, or with its own folder in front if that is a listed transformer's."""
-    if not (files := find_pattern_files([path])):
-        raise InputError(f"it holds no PD files ({', '.join(SUFFIXES)})")
+    files = find_pattern_files([path])
     top = path if path.is_dir() else path.parent
     folder = top.resolve()
     if transformers.find(folder.name):
@@ -92,15 +118,15 @@ def _pattern_files(path: Path, transformers: Transformers) -> dict[str, Path]:
         front = PurePath(folder.parent.name, folder.name)
     else:
         front = PurePath()
-    return {_text(front / file.relative_to(top)): file for file in files}
+    return [FeedFile("pd", _text(front / file.relative_to(top)), file) for file in files]
 
 
-def _measurements(files: dict[str, Path], max_bytes: int) -> Iterator[Measurement | Rejection]:
-    for source, path in files.items():
-        try:
-            yield Measurement(source, _content(path, max_bytes))
-        except InputError as error:
-            yield Rejection("pd", source, str(error))
+def _measurement(file: FeedFile, max_bytes: int, warnings: list[Caveat]) -> Measurement:
+    content = _content(file.path, max_bytes)
+    with suppress(InputError):  # The diagnoser says why.
+        if warning := read_pattern(content, file.source).warning:
+            warnings.append(Caveat("pd", file.source, warning))
+    return Measurement(file.source, content)
 
 
 def _content(path: Path, max_bytes: int) -> bytes:

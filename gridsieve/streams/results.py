@@ -15,13 +15,13 @@ from msgspec.structs import replace
 from gridsieve.config.tables import write_table
 from gridsieve.config.topology import Indicator, Topology
 from gridsieve.errors import InputError
-from gridsieve.workers.diagnoses import KINDS, AnnotatedEvent, Diagnosis, Reading, Rejection
+from gridsieve.workers.diagnoses import KINDS, AnnotatedEvent, Diagnosis, Kind, Reading, Rejection
 from gridsieve.workers.messages import FORMAT_VERSION, OUTCOMES, SEVERITIES, Event, Verdict
 from gridsieve.workers.transformers import Transformers
 
 # In the order that they appear: a folder that has the last one is complete.
 FILES = (
-    *("verdicts.jsonl", "diagnoses.jsonl", "rejected.jsonl", "run.json"),
+    *("verdicts.jsonl", "diagnoses.jsonl", "rejected.jsonl", "warnings.jsonl", "run.json"),
     *("events.csv", "summary.json", "events.jsonl"),
 )
 REPORT = "report.html"
@@ -48,6 +48,15 @@ class Run(msgspec.Struct, frozen=True):
     channels: dict[str, str] = {}
 
 
+class Caveat(msgspec.Struct, frozen=True):
+    """What was left out of a gas sample, or guessed about a PD file, that was read all the same."""
+
+    kind: Kind
+    source: str
+    warning: str
+    format_version: int = FORMAT_VERSION
+
+
 @dataclass(frozen=True, slots=True)
 class Result:
     events: list[AnnotatedEvent]
@@ -58,8 +67,7 @@ class Result:
     """The last revision of each, in time order."""
     rejected: list[Rejection] = field(default_factory=list)
     run: Run = field(default_factory=Run, compare=False)
-    warnings: list[str] = field(default_factory=list, compare=False, kw_only=True)
-    """What was left out of gas samples that were diagnosed. These are in no file."""
+    warnings: list[Caveat] = field(default_factory=list, kw_only=True)
 
     @classmethod
     def of(
@@ -89,6 +97,7 @@ class Result:
             _read(folder / "diagnoses.jsonl", Diagnosis),
             _read(folder / "rejected.jsonl", Rejection),
             *_read(folder / "run.json", Run)[:1],
+            warnings=_read(folder / "warnings.jsonl", Caveat),
         )
 
     def summary(self) -> dict[str, Any]:
@@ -123,6 +132,7 @@ class Result:
             "diagnosed": len(diagnoses),
             "dangerous": sum(one.dangerous for one in diagnoses),
             "rejected": sum(one.kind == kind for one in self.rejected),
+            "warnings": sum(one.kind == kind for one in self.warnings),
             "labels": dict(Counter(one.label for one in diagnoses).most_common()),
             "alarms": {state: states[state] for state in ("current", "stale", "missing")},
             "follow_ups": sum(reading.follow_up is not None for reading in readings),
@@ -151,7 +161,7 @@ def clear(folder: Path) -> None:
 
 def write(result: Result, folder: Path) -> None:
     partial = [folder / f".{name}.partial" for name in FILES]
-    verdicts, diagnoses, rejected, run, table, summary, events = partial
+    verdicts, diagnoses, rejected, warnings, run, table, summary, events = partial
     encoder = msgspec.json.Encoder()
     try:
         with verdicts.open("wb") as file:
@@ -159,6 +169,7 @@ def write(result: Result, folder: Path) -> None:
                 file.write(encoder.encode_lines(result.verdicts[at : at + _BATCH_LINES]))
         diagnoses.write_bytes(encoder.encode_lines(result.diagnoses))
         rejected.write_bytes(encoder.encode_lines(result.rejected))
+        warnings.write_bytes(encoder.encode_lines(result.warnings))
         run.write_bytes(encoder.encode_lines([result.run]))
         events.write_bytes(encoder.encode_lines(result.events))
         summary.write_bytes(msgspec.json.format(encoder.encode(result.summary())) + b"\n")

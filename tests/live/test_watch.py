@@ -15,11 +15,14 @@ from gridsieve.config.settings import load_settings
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade import write_pair
 from gridsieve.formats.sources import Upload, find_sources
+from gridsieve.streams.feeds import Feeds
 from gridsieve.streams.live import ingest, wire
-from gridsieve.streams.live.broker import RECORDINGS, Broker, read_range
+from gridsieve.streams.live.broker import GAS_SAMPLES, PD_MEASUREMENTS, RECORDINGS, Broker, read_range
 from gridsieve.streams.live.completeness import Completeness, completeness
 from gridsieve.streams.live.journal import Journal
 from gridsieve.streams.live.watch import Patience, watch
+from gridsieve.streams.live.watch_feeds import FeedWatcher
+from tests.live.harness import Pipeline
 from tests.scenes import GRID, Scene, upload
 
 ONE, OTHER = upload(Scene().earth()), upload(Scene().short(), at_s=60)
@@ -277,3 +280,28 @@ def test_data_is_whole_only_with_all_its_rows_written(encoding):
         for data in (dat, dat[:-3], half, half.ljust(len(dat), b"\0"), b"")
     ]
     assert states == [Completeness.WHOLE, Completeness.DOUBTFUL, *[Completeness.PARTIAL] * 3]
+
+
+def test_new_gas_rows_and_pd_files_are_sent_once_each_as_they_appear(station, tmp_path):
+    header, row = "Transformer,Date,H2,CH4,C2H6,C2H4,C2H2\n", "T1,2026-01-0{},12,5,3,2,0\n".format
+    table, stop = tmp_path / "lab.csv", Event()
+    table.write_text(header + row(1))
+    feeds = Feeds(table, station.folder, GRID)
+    watcher = FeedWatcher(feeds, station.settings, GRID, stop, Patience(doubtful_s=0))
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(watcher.follow)
+        try:
+            (tmp_path / "saved").write_text(header + row(2) + row(1))
+            (tmp_path / "saved").replace(table)
+            station.write("T1/2026-01-02.part", b"phase,amplitude\n300,1\n")
+            (station.folder / "T1/2026-01-02.part").replace(station.folder / "T1/2026-01-02.csv")
+            eventually(lambda: watcher.counts[PD_MEASUREMENTS] and watcher.counts[GAS_SAMPLES] > 1)
+        finally:
+            stop.set()
+            following.result()
+    with Pipeline(station.env, tmp_path) as pipeline:
+        assert [wire.sample_of(one).time for one in pipeline.read(GAS_SAMPLES)] == [
+            "2026-01-01",
+            "2026-01-02",
+        ]
+        assert [one.headers["source"] for one in pipeline.read(PD_MEASUREMENTS)] == [b"T1/2026-01-02.csv"]

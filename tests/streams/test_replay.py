@@ -132,7 +132,7 @@ def test_a_replays_folder_opens_again_and_so_does_one_of_the_first_release(day, 
     assert again.run.paths == [str(day / "recordings")]
     assert again.run.topology[0].substation == "S0001"
 
-    for name in ("run.json", "diagnoses.jsonl", "rejected.jsonl"):
+    for name in ("run.json", "diagnoses.jsonl", "rejected.jsonl", "warnings.jsonl"):
         (tmp_path / name).unlink()
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     plain = [{key: one[key] for key in one.keys() - {"transformer", "dga", "pd"}} for one in events]
@@ -194,5 +194,6 @@ def test_a_gas_that_is_left_out_is_warned_of(tmp_path, day, capsys):
 
     [warning] = [line for line in capsys.readouterr().out.splitlines() if "diagnosed without it" in line]
     assert "lab.csv, row 2" in warning and "CO" in warning
-    [diagnosis] = Result.read(tmp_path / "out").diagnoses
-    assert "CO" not in diagnosis.gases
+    result = Result.read(tmp_path / "out")
+    assert "CO" not in result.diagnoses[0].gases
+    assert [f"  {one.source}: {one.warning}" for one in result.warnings] == [warning]

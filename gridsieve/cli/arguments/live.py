@@ -31,7 +31,9 @@ def add(commands: Commands) -> None:
     pace.add_argument(
         "--speed", type=float, metavar="N", help="N times as fast as it happened; default flat out"
     )
-    pace.add_argument("--watch", action="store_true", help="keep publishing what is written into the folder")
+    pace.add_argument(
+        "--watch", action="store_true", help="keep publishing recordings, rows and files as they come"
+    )
     ingest.add_argument("--journal", type=Path, metavar="FILE", help="where --watch notes what it has sent")
     topology_option(ingest)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -22,7 +22,7 @@ from gridsieve.progress import Progress
 from gridsieve.streams.live import wire
 from gridsieve.streams.live.broker import MAX_MESSAGE_BYTES, PD_MEASUREMENTS, RECORDINGS, Broker, Letter
 from gridsieve.workers.clocks import is_set
-from gridsieve.workers.diagnoses import Rejection
+from gridsieve.workers.diagnoses import Measurement, Rejection, Sample
 from gridsieve.workers.encoder import identify
 
 _WINDOW_BYTES = 16 << 20
@@ -135,22 +135,26 @@ def ingest(
         return publisher.counts
 
 
-def ingest_feeds(
-    dga: Path | None, pd: Path | None, settings: Settings, topology: Topology
-) -> tuple[Counter[str], list[Rejection], list[str]]:
-    """Once Kafka has acknowledged all: the messages by topic, what went as its cause, and the warnings."""
-    from gridsieve.streams.feeds import Feeds
+def publish_feeds(
+    read: Callable[[int], Iterable[Sample | Measurement | Rejection]],
+    settings: Settings,
+    topology: Topology,
+    stop: Event | None = None,
+) -> tuple[Counter[str], list[Rejection]]:
+    """Once Kafka has acknowledged all: the messages by topic, and what went as its cause.
 
-    feeds, counts, rejected = Feeds(dga, pd, topology, settings.diagnosis), Counter[str](), []
-    with Broker(settings.kafka).explained(), closing(Publisher(settings, topology)) as publisher:
-        for item in feeds.read(_limit_bytes(settings, PD_MEASUREMENTS)):
+    `read` is told how many bytes a PD file may have.
+    """
+    counts, rejected = Counter[str](), []
+    with Broker(settings.kafka).explained(), closing(Publisher(settings, topology, stop)) as publisher:
+        for item in read(_limit_bytes(settings, PD_MEASUREMENTS)):
             publisher.post(letter := wire.feed_letter(item))
             if isinstance(item, Rejection):
                 rejected.append(item)
             else:
                 counts[letter.topic] += 1
         publisher.flush()
-    return counts, rejected, feeds.warnings
+    return counts, rejected
 
 
 def timetable(sources: Sequence[Source]) -> list[tuple[float, Source]]:
