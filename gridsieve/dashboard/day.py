@@ -10,9 +10,9 @@ import numpy as np
 from gridsieve.config.topology import Indicator, Topology
 from gridsieve.dashboard.table import Rows, VerdictTable
 from gridsieve.formats.corrections import Correction
-from gridsieve.streams.results import Result, reason_head
-from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis, Reading
-from gridsieve.workers.messages import Event, Verdict
+from gridsieve.streams.results import Caveat, Result, reason_head
+from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis, Reading, Rejection
+from gridsieve.workers.messages import SEVERITIES, Event, Verdict
 from gridsieve.workers.rescue import called_junk, is_rescued, rescued_id
 
 MOST_RECORDINGS_OF_AN_ALARM = 500
@@ -30,6 +30,8 @@ class Day:
         """Merged and withdrawn ones too, so that a link to one can say what became of it."""
         self.diagnoses: dict[str, Diagnosis] = {}
         self.corrections: dict[str, Correction] = {}
+        self.rejected: list[Rejection] = []
+        self.warnings: list[Caveat] = []
         self.position = 0
         """Counts the changes to alarms."""
         self._annotations: dict[str, tuple[int, _Json]] = {}
@@ -37,6 +39,8 @@ class Day:
         self._changed: dict[str, int] = {}
         """Each alarm's last change, oldest first."""
         self._arrived_s: dict[str, float] = {}
+        self._received_s: dict[str, float] = {}
+        """Live, when each alarm was raised, last struck again or last grew worse, by Kafka's clock."""
         self._corrected: dict[str | None, dict[str, Correction]] = defaultdict(dict)
         self._bus_members: dict[str, str] = {}
 
@@ -44,6 +48,7 @@ class Day:
     def of(cls, result: Result) -> Self:
         day = cls(Topology(result.run.topology))
         day.table.upsert(result.verdicts)
+        day.rejected, day.warnings = result.rejected, result.warnings
         for diagnosis in result.diagnoses:
             day.add_diagnosis(diagnosis)
         for event in result.events:
@@ -53,6 +58,8 @@ class Day:
     def add_event(self, event: Event, arrived_s: float = 0) -> None:
         earlier = self.events.get(event.id)
         if earlier is None or event.id in self._only_annotated or event.revision > earlier.revision:
+            if arrived_s and (event.id not in self._received_s or _is_news(event, earlier)):
+                self._received_s[event.id] = arrived_s
             self._only_annotated.discard(event.id)
             self.events[event.id] = event
             self._touch(event.id, arrived_s)
@@ -90,7 +97,7 @@ class Day:
         if not kept.all():
             self.table.keep_only(kept)
         for event_id in [one for one, arrived_s in self._arrived_s.items() if arrived_s < before_s]:
-            for store in (self.events, self._annotations, self._changed, self._arrived_s):
+            for store in (self.events, self._annotations, self._changed, self._arrived_s, self._received_s):
                 store.pop(event_id, None)
             self._only_annotated.discard(event_id)
         wanted = {one.id for one in self.latest_diagnoses()}
@@ -120,6 +127,7 @@ class Day:
             **msgspec.structs.asdict(event),
             **annotation,
             "position": self._changed[event_id],
+            "received_s": self._received_s.get(event_id),
             "bus_key": self._bus_key(event),
             "rescued": is_rescued(event),
             "called_junk": called_junk(event, self._corrected.get(event_id, {}).values()),
@@ -177,6 +185,14 @@ class Day:
         self._changed.pop(event_id, None)
         self._changed[event_id] = self.position
         self._arrived_s[event_id] = max(arrived_s, self._arrived_s.get(event_id, 0))
+
+
+def _is_news(event: Event, earlier: Event | None) -> bool:
+    if earlier is None or earlier.status != "active":
+        return True
+    return event.strikes > earlier.strikes or SEVERITIES.index(event.severity) > SEVERITIES.index(
+        earlier.severity
+    )
 
 
 def diagnoses_named(alarm: _Json) -> Iterable[str]:

@@ -15,6 +15,7 @@ from gridsieve.workers.messages import OUTCOMES
 _MOST_REASONS = 12
 _POINTS_OF_A_VERDICT = 1000
 _MOST_TRANSFORMERS = 5000
+_MOST_REMARKS = 200
 
 
 def funnel(day: Day) -> dict[str, Any]:
@@ -59,14 +60,23 @@ def load(day: Day) -> dict[str, Any]:
 
 
 def transformers(day: Day) -> dict[str, Any]:
-    """Each one's latest diagnosis of each kind, the dangerous ones first."""
+    """Each one's latest diagnosis of each kind, the dangerous ones first; and what was not read cleanly."""
     found: dict[str, dict[str, Any]] = {}
     for one in day.latest_diagnoses():
         row = found.setdefault(one.transformer, {"name": one.transformer, "dangerous": False})
         row[one.kind] = {"id": one.id, "label": one.label, "time": one.time, "dangerous": one.dangerous}
         row["dangerous"] |= one.dangerous
     rows = sorted(found.values(), key=lambda row: (not row["dangerous"], row["name"]))
-    return {"total": len(rows), "rows": rows[:_MOST_TRANSFORMERS]}
+    return {
+        "total": len(rows),
+        "rows": rows[:_MOST_TRANSFORMERS],
+        "rejected": _remarks([(one.source, one.cause) for one in day.rejected]),
+        "warnings": _remarks([(one.source, one.warning) for one in day.warnings]),
+    }
+
+
+def _remarks(rows: list[tuple[str, str]]) -> dict[str, Any]:
+    return {"total": len(rows), "rows": rows[:_MOST_REMARKS]}
 
 
 VIEWS: dict[str, Callable[[Day], dict[str, Any]]] = {

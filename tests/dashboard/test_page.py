@@ -4,6 +4,7 @@ import re
 import zipfile
 from importlib.resources import files
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -160,6 +161,21 @@ def test_markup_in_a_name_stays_text_and_an_alarm_called_junk_stays_listed(page,
             expect(page.locator(".indicator text")).to_have_text("<script>")
         page.get_by_text("This was junk").click()
         expect(page.locator("#alarms .row")).to_contain_text("Called junk")
+
+
+def test_a_report_says_what_was_not_read_cleanly(page, tmp_path):
+    (tmp_path / "lab.csv").write_text(
+        "Transformer,Date,H2,CH4,C2H6,C2H4,C2H2,CO\nT1,2026-01-01,12,5,3,2,0,lots\nT1,,12,5,3,2,0,1\n"
+    )
+    pattern = tmp_path / "T1_2026-01-01.csv"
+    np.savetxt(pattern, np.pad(np.ones((4, 6)), 10), "%d", ",")
+    recordings = write_uploads([upload(Scene())], tmp_path / "in")
+    result = replay(recordings, dga=tmp_path / "lab.csv", pd=pattern)
+    page.goto(f"{report.write_report(result, tmp_path).as_uri()}#view=transformers")
+    expect(page.get_by_text("Not diagnosed: 1")).to_be_visible()
+    page.get_by_text("Read with a warning: 2").click()
+    expect(page.get_by_text("CO is 'lots'")).to_be_visible()
+    expect(page.get_by_text("whether it is transposed")).to_be_visible()
 
 
 def test_a_report_keeps_to_its_budgets_and_says_what_it_left_out(page, replayed, tmp_path, monkeypatch):

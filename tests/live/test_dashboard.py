@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gridsieve.streams.live.broker import EVENTS, VERDICTS, Letter
+from tests.alarms import event
 from tests.dashboard.browsing import Dashboard, chromium, is_drawn, tab
 from tests.live.harness import Pipeline, eventually, letter
 from tests.scenes import Scene, clean, upload
@@ -72,6 +73,25 @@ def test_a_night_shift(page, live_env, kafka, tmp_path):
         expect(warnings).not_to_contain_text("The feed has stopped", timeout=120_000)
         page.get_by_role("link", name="Alarms").click()
         expect(rows).to_have_count(2)
+
+
+def test_live_alarms_go_by_their_arrival_whatever_their_clocks_say(page, live_env, tmp_path):
+    with (
+        Pipeline(live_env, tmp_path) as pipeline,
+        Dashboard("--corrections", tmp_path / "corrections", env=live_env) as dashboard,
+    ):
+        for name, year, changes in (
+            ("struck-again", 2026, {}),
+            ("ahead", 2099, {}),
+            ("struck-again", 2026, {"revision": 2, "strikes": 2}),
+            ("behind", 2001, {}),
+            ("ahead", 2099, {"revision": 2, "recordings": 2}),
+        ):
+            alarm = event(name, last_time=f"{year}-01-01T00:00:00.000", **changes)
+            pipeline.send([Letter(EVENTS, name.encode(), msgspec.json.encode(alarm))])
+        eventually(lambda: sum(one["revision"] for one in dashboard.json("api/alarms")["alarms"]) == 5)
+        page.goto(dashboard.url)
+        expect(page.locator("#alarms .row")).to_contain_text(["Device time 2001", "2 strikes", "2099"])
 
 
 def test_what_was_called_a_fault_keeps_one_alarm_when_the_cleaner_changes_its_mind(live_env, tmp_path):

@@ -32,6 +32,7 @@ function summary(alarm) {
           t("Last struck"),
           alarm.strikes > 1 && `${clock(alarm.last_time)} (${t("{0} strikes", alarm.strikes)})`,
         ],
+        [t("Received"), alarm.received && dateTime(alarm.received)],
         [t("Lasted"), t(PERSISTENCES[alarm.persistence])],
         [t("Station / bus"), busName(alarm)],
         [t("Feeder"), section?.feeder],

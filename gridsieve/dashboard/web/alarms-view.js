@@ -1,23 +1,32 @@
 // The list of alarms, beside the one that is open.
 import { alarmDetail } from "alarm-detail";
 import { h, note, put, putKeepingFocus, reveal, searchBox, select } from "dom";
-import { clock, number, t } from "i18n";
+import { clock, dateTime, number, t } from "i18n";
 import { busName, choices, faultName, KINDS, sectionName, SEVERITY_NAMES, severityBadge, tags } from "names";
 import { link } from "route";
 import { active, markSeen, rank, SEVERITIES, store } from "store";
 
 const PAGE = 100;
+const NEAR_MS = 600_000;
 const descending = (a, b) => (a < b) - (a > b);
-const newest = (a, b) => descending(a.last_time, b.last_time) || descending(a.id, b.id);
+// A device's clock may be years out, so live alarms go by their arrival. One that arrived before all
+// that the server remembers, and is only listed for a later diagnosis, goes last.
+const when = (alarm) => alarm.received ?? (store.state.live ? "" : alarm.last_time);
+const newest = (a, b) =>
+  b.received_s - a.received_s || descending(a.last_time, b.last_time) || descending(a.id, b.id);
 const worst = (a, b) => rank(b) - rank(a) || newest(a, b);
-const hourOf = (alarm) => `${alarm.last_time.slice(0, 10)} ${alarm.last_time.slice(11, 13)}:00`;
+const period = (name) => (alarm) => {
+  if (!store.state.live) return name(when(alarm));
+  return alarm.received ? t("Received {0}", name(when(alarm))) : t("Received earlier");
+};
+const hourOf = period((time) => `${time.slice(0, 10)} ${time.slice(11, 13)}:00`);
 const ORDERS = {
   hour: {
-    compare: (a, b) => descending(a.last_time.slice(0, 13), b.last_time.slice(0, 13)) || worst(a, b),
+    compare: (a, b) => descending(when(a).slice(0, 13), when(b).slice(0, 13)) || worst(a, b),
     group: hourOf,
   },
   newest: { compare: newest, group: hourOf },
-  worst: { compare: worst, group: (alarm) => alarm.last_time.slice(0, 10) },
+  worst: { compare: worst, group: period((time) => time.slice(0, 10)) },
 };
 const ORDER_NAMES = { hour: "By hour, worst first", newest: "Newest first", worst: "Worst first" };
 const NO_FILTER = { text: "", severity: "", kind: "", station: "" };
@@ -46,6 +55,7 @@ function matching(alarms) {
 
 function row(alarm, open) {
   const states = `${store.unseen.has(alarm.id) ? ".unseen" : ""}${alarm.called_junk ? ".faded" : ""}`;
+  const near = Math.abs(Date.parse(alarm.last_time) - Date.parse(when(alarm))) < NEAR_MS;
   return h(
     `a.row.alarm.${alarm.severity}${states}`,
     {
@@ -58,13 +68,14 @@ function row(alarm, open) {
       "div.line",
       severityBadge(alarm.severity),
       h("strong", faultName(alarm)),
-      h("time", clock(alarm.last_time)),
+      h("time", clock(when(alarm))),
     ),
     h("div.where", alarm.section ? sectionName(alarm.section) : t("{0}, not located", busName(alarm))),
     h(
       "div.line.small",
       alarm.section && h("span", busName(alarm)),
       alarm.strikes > 1 && h("span", t("{0} strikes", alarm.strikes)),
+      store.state.live && !near && h("span", t("Device time {0}", dateTime(alarm.last_time))),
       tags(alarm),
     ),
   );

@@ -69,6 +69,12 @@ export const rounded = (value) => SIGNIFICANT.format(value);
 export const clock = (time) => time?.slice(11, 19) ?? "";
 export const dateTime = (time) => (time ? `${time.slice(0, 10)} ${clock(time)}` : "–");
 
+/** A moment on Kafka's clock, written as a device's time is, in the browser's zone. */
+export function localTime(seconds) {
+  const offsetMs = new Date(seconds * 1000).getTimezoneOffset() * 60_000;
+  return new Date(seconds * 1000 - offsetMs).toISOString().slice(0, -1);
+}
+
 export function duration(seconds) {
   if (seconds < 120) return t("{0} s", seconds);
   if (seconds < 7200) return t("{0} min", seconds / 60);

@@ -15,6 +15,14 @@ export const REASONS = [
     "one phase's current stops and the other two answer, as when a conductor breaks",
     "一相电流消失，另两相随之变化，疑似断线",
   ],
+  [
+    "the currents change unequally and stay so, as when a conductor breaks or two touch",
+    "三相电流变化不均且持续，疑似断线或两相碰线",
+  ],
+  [
+    "one phase alone draws more current, in a way that no sensor's gain explains",
+    "仅一相电流增大，且无法用传感器增益变化解释",
+  ],
   ["every channel dies and stays dead", "所有通道信号消失且未恢复"],
   ["the voltage falls on several phases", "多相电压下降"],
   ["voltages and currents answer each other on several phases", "多相电压与电流相互呼应"],

@@ -1,5 +1,5 @@
 // The alarms as the page knows them, kept up to date, and which of them the dispatcher has yet to look at.
-import { storedForTab } from "i18n";
+import { localTime, storedForTab } from "i18n";
 import { source } from "source";
 
 const POLL_MS = 1000;
@@ -49,7 +49,7 @@ function accept(alarm) {
   const earlier = store.alarms.get(alarm.id);
   const standing = alarm.status === "active";
   const news = watching && standing && (earlier?.status !== "active" || rank(alarm) > rank(earlier));
-  store.alarms.set(alarm.id, alarm);
+  store.alarms.set(alarm.id, { ...alarm, received: alarm.received_s && localTime(alarm.received_s) });
   unconfirmed.delete(alarm.id);
   if (carried.delete(alarm.id) || news) store.unseen.add(alarm.id);
   if (!standing) store.unseen.delete(alarm.id);

@@ -1,12 +1,24 @@
 // Every transformer's latest diagnoses, since one can be in danger with no line fault at all.
 import { danger, labelName, readingCard } from "diagnoses";
 import { h, loader, note, put, putKeepingFocus, searchBox } from "dom";
-import { t } from "i18n";
+import { said, t } from "i18n";
 import { link } from "route";
 import { failure, source } from "source";
 
 const MOST_ROWS = 300;
 const KINDS = ["dga", "pd"];
+
+function remarks(title, file, { total, rows }) {
+  return (
+    total > 0 &&
+    h(
+      "details",
+      h("summary.group.urgent", title),
+      rows.map(([source, text]) => h("div.row", h("strong", source), h("div.small", said(text)))),
+      total > rows.length && note(t("And {0} more, in {1}", total - rows.length, file)),
+    )
+  );
+}
 
 export function transformersView() {
   const [list, detail] = [h("div.list", { id: "transformers" }), h("article.detail")];
@@ -44,9 +56,15 @@ export function transformersView() {
       );
     }
     showing = JSON.stringify(open);
-    if (!known.total) return note(t("No gas samples or PD measurements have been diagnosed."));
+    const { rejected, warnings } = known;
+    const unclean = [
+      remarks(t("Not diagnosed: {0}", rejected.total), "rejected.jsonl", rejected),
+      remarks(t("Read with a warning: {0}", warnings.total), "warnings.jsonl", warnings),
+    ];
+    if (!known.total) return [unclean, note(t("No gas samples or PD measurements have been diagnosed."))];
     const shown = found.slice(0, MOST_ROWS);
     return [
+      unclean,
       h("div.group", t("{0} of {1} transformers", shown.length, known.total)),
       shown.map((one) => row(one, one === open)),
     ];
