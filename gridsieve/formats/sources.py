@@ -5,9 +5,10 @@ Paths are plain strings here, since `pathlib` would cost more than reading a rec
 
 import os
 import stat
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -23,6 +24,8 @@ _SUFFIXES = (".cfg", ".dat", ".cff", ".zip")
 # Without O_NONBLOCK, opening a named pipe would wait for a writer.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _NAME = attrgetter("name")
+_AHEAD = 64
+_AHEAD_BYTES = 2**20
 
 
 class Source(NamedTuple):
@@ -101,6 +104,20 @@ def read_sources(sources: Iterable[Source]) -> Iterator[Upload]:
             except OSError as error:
                 problem = problem or f"it cannot be read: {error.strerror}"
             yield Upload(source.name, received_us, () if problem else tuple(contents), problem)
+
+
+def fetched_ahead(sources: Sequence[Source]) -> Iterator[Source]:
+    """The same sources. The system fetches the next ones meanwhile, as a past day is seldom in its cache."""
+    for at in range(-_AHEAD, len(sources), _AHEAD):
+        for source in sources[at + _AHEAD : at + 2 * _AHEAD] if sys.platform == "linux" else ():
+            for file in () if source.archive else source.files:
+                with suppress(OSError):
+                    descriptor = os.open(str(file), _OPEN_FLAGS)
+                    try:
+                        os.posix_fadvise(descriptor, 0, _AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
+                    finally:
+                        os.close(descriptor)
+        yield from sources[max(at, 0) : at + _AHEAD]
 
 
 def _walk(root: str) -> Iterator[Source]:

@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gridsieve.config.settings import CleanerSettings
-from gridsieve.formats.sources import Source, read_sources
+from gridsieve.formats.sources import Source, fetched_ahead, read_sources
 from gridsieve.progress import Progress
 from gridsieve.workers.cleaner import Cleaner, Output
 from gridsieve.workers.encoder import Encoder
@@ -39,7 +39,7 @@ class _Steps:
     """In a process of the pool."""
 
     def encode(self, chunk: Sequence[Source]) -> dict[int, bytes]:
-        parts = by_partition(self.encoder.step(read_sources(chunk)), _PARTITIONS)
+        parts = by_partition(self.encoder.step(read_sources(fetched_ahead(chunk))), _PARTITIONS)
         return {partition: msgspec.msgpack.encode(part) for partition, part in parts.items()}
 
     def clean(self, parts: list[bytes]) -> bytes:

@@ -27,6 +27,7 @@ from gridsieve.workers.transformers import Transformers
 _LONGEST_NAME = 200
 _PATTERNS_HELD = 100
 _NEWEST_KEPT = 200
+_UNSURE_AXES = "; its file's axes had to be guessed"
 
 
 @dataclass(slots=True)
@@ -90,8 +91,8 @@ class Diagnoser:
         pattern = read_pattern(measurement.content, measurement.source)
         transformer = placing.transformer_of(measurement, pattern, self._transformers)
         moment_us = placing.time_of(measurement, pattern)
-        content = pattern.counts.tobytes()
-        return _blank("pd", transformer, moment_us, measurement.source, content), pattern.counts
+        blank = _blank("pd", transformer, moment_us, measurement.source, pattern.counts.tobytes())
+        return replace(blank, summary=_UNSURE_AXES if pattern.warning else ""), pattern.counts
 
     def _admit(self, blank: Diagnosis) -> bool:
         """False for a repeat. Of a sample's several names, the same one stands whichever came first."""
@@ -104,11 +105,12 @@ class Diagnoser:
     def _judge_patterns(self, patterns: list[tuple[Diagnosis, Floats]]) -> Iterator[Diagnosis]:
         new = {blank.id: counts for blank, counts in patterns if self._admit(blank)}
         for key, verdict in zip(new, self._pd.diagnose(list(new.values())) if new else (), strict=True):
+            blank = self._history.ledger.entries[key].diagnosis
             diagnosis = replace(
-                self._history.ledger.entries[key].diagnosis,
+                blank,
                 label=verdict.label,
                 dangerous=verdict.dangerous,
-                summary=verdict.summary,
+                summary=verdict.summary.removesuffix(".") + blank.summary + ".",
                 score=round(verdict.score, 3),
             )
             yield replace(self._revise(diagnosis), pattern=verdict.pattern)

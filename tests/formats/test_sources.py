@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade import limits, read_cff, to_cff
-from gridsieve.formats.sources import find_sources, read_sources
+from gridsieve.formats.sources import fetched_ahead, find_sources, read_sources
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def pack(path, files, method=zipfile.ZIP_DEFLATED):
 def outcomes(*paths):
     """Each source's number of samples, or the reason why it has none."""
     found = {}
-    for upload in read_sources(find_sources(paths)):
+    for upload in read_sources(fetched_ahead(find_sources(paths))):
         try:
             found[upload.name] = upload.recording().samples
         except InputError as error:
@@ -138,6 +138,12 @@ def test_a_file_that_vanishes_after_it_was_found_is_unreadable(tmp_path, files):
     (tmp_path / "B.DAT").unlink()
     with pytest.raises(InputError, match="cannot be read: No such file"):
         next(read_sources(found)).recording()
+
+
+@pytest.mark.parametrize("count", [0, 1, 64, 65, 200])
+def test_fetching_ahead_gives_each_source_once_and_in_order(tmp_path, count):
+    sources = find_sources([write(tmp_path, {f"{at}.cff": b"" for at in range(count)})])
+    assert list(fetched_ahead(sources)) == sources
 
 
 def test_a_path_that_does_not_exist_is_an_error(tmp_path):

@@ -29,6 +29,16 @@ def test_a_sample_that_comes_late_revises_the_rates_of_those_after_it():
     assert worker.step(late).diagnoses == []
 
 
+def test_a_diagnosis_says_so_if_its_matrix_was_read_on_a_guess():
+    turned = "\n".join(",".join(f"{count:.0f}" for count in row) for row in COUNTS.T).encode()
+    plain, guessed = (
+        diagnoser()
+        .step([Measurement("T1/2026-06-01.csv", BARE), Measurement("T2/2026-06-01.csv", turned)])
+        .diagnoses
+    )
+    assert guessed.summary == plain.summary[:-1] + "; its file's axes had to be guessed."
+
+
 def test_each_bad_input_is_refused_with_its_cause_and_the_rest_are_diagnosed():
     bad = {
         "CH4": sample("2026-06-01", {"H2": 1}),

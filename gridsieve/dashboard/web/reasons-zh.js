@@ -196,6 +196,7 @@ export const REASONS = [
     "少量脉冲与电压相位相关，不足以判定放电类型",
   ],
   ["No discharge that follows the voltage's phase stands out of the noise", "噪声中未见与电压相位相关的放电"],
+  ["its file's axes had to be guessed", "文件的坐标轴方向系推测"],
   ["corona", "电晕放电"],
   ["internal", "内部放电"],
   ["surface", "沿面放电"],

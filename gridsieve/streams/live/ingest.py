@@ -17,7 +17,7 @@ from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade.cff import split_cff
 from gridsieve.formats.comtrade.header import Header, parse_header
-from gridsieve.formats.sources import Source, Upload, find_sources, read_sources
+from gridsieve.formats.sources import Source, Upload, fetched_ahead, find_sources, read_sources
 from gridsieve.progress import Progress
 from gridsieve.streams.live import wire
 from gridsieve.streams.live.broker import MAX_MESSAGE_BYTES, PD_MEASUREMENTS, RECORDINGS, Broker, Letter
@@ -125,7 +125,7 @@ def ingest(
         raise InputError(f"{path} holds no recordings (.cfg with .dat, .cff or .zip)")
     with Broker(settings.kafka).explained(), closing(Publisher(settings, topology)) as publisher:
         if speed is None:
-            uploads = _in_bursts(read_sources(sources))
+            uploads = _in_bursts(read_sources(fetched_ahead(sources)))
         else:
             uploads = read_sources(_paced(timetable(sources), speed))
         for done, upload in enumerate(uploads, 1):
@@ -164,7 +164,7 @@ def timetable(sources: Sequence[Source]) -> list[tuple[float, Source]]:
     A silence of more than a day is left out, since it is most likely a clock in the wrong year.
     """
     stated_us, received_us = [], []
-    for upload in read_sources(sources):
+    for upload in read_sources(fetched_ahead(sources)):
         header = header_of(upload)
         stated_us.append(header.start_us if header and is_set(header.start_us) else None)
         received_us.append(upload.received_us)
