@@ -1,9 +1,22 @@
 """`gridsieve replay` as a whole process: beside the stock pipeline, on ten times the day, and in a storm."""
 
 import os
+import random
+import time
+from collections import Counter
+
+from msgspec.structs import replace
 
 from benchmarks import days
 from benchmarks.measure import ONE_THREAD, cost, gridsieve, judge, median_cost, python, show
+from gridsieve.config.settings import CleanerSettings
+from gridsieve.config.topology import Topology
+from gridsieve.formats.sources import Upload
+from gridsieve.models.waveform.model import CleanerModel
+from gridsieve.simulation.bus import BusDay
+from gridsieve.simulation.day import DayPlan, simulate_day
+from gridsieve.workers.cleaner import Cleaner
+from gridsieve.workers.encoder import Encoder
 
 DAY, STORM, PROVINCE_DAYS = 30_000, 5_000, 10
 
@@ -68,3 +81,35 @@ def storm(bench):
         show("CPU time for each recording", f"{storm_ms:.2f} ms, and {day_ms:.2f} ms on the ordinary day")
         show("to the short day's", f"{storm_ms / short_ms:.2f}x")
         judge("to the ordinary day's", storm_ms / day_ms, "x", at_most=3)
+    long_episode(bench)
+
+
+def long_episode(bench):
+    """The cleaner alone, in batches of 1 to 20. A fault strikes every 20 s; one upload in 20 is late."""
+    whole = simulate_day(DayPlan(seed=23, faults=20, disturbances=0, junk=0, buses=1))
+    topology, recordings = Topology(whole.topology), BusDay(whole.buses[0]).real_recordings()
+    [(widest_us, _)] = Counter(one.occurred_us for one in recordings if not one.repeat_of).most_common(1)
+    strike = Encoder(CleanerModel.load(), topology, {}).step(
+        Upload(one.source, widest_us, tuple(content for _, content in sorted(one.files().items())))
+        for one in recordings
+        if one.occurred_us == widest_us and not one.repeat_of
+    )
+
+    def each_ms(hours):
+        rng, feed = random.Random(23), []
+        for at_us in range(0, bench.size(hours * 180) * 20_000_000, 20_000_000):
+            for one in strike:
+                name, delay_us = rng.randbytes(10), rng.randrange(8 if rng.random() < 0.95 else 1200) * 10**6
+                times = {"time_us": one.time_us + at_us, "received_us": widest_us + at_us + delay_us}
+                feed.append(replace(one, id=name.hex(), digest=name, **times))
+        feed.sort(key=lambda one: one.received_us)
+        cleaner, done, began_s = Cleaner(CleanerSettings(), topology, hold_s=10), 0, time.process_time()
+        while batch := feed[done : done + rng.randint(1, 20)]:
+            cleaner.step(batch, batch[-1].received_us)
+            done += len(batch)
+        spent_ms = 1000 * (time.process_time() - began_s) / done
+        show(f"a live episode of {hours} hours", f"{done:,} recordings, {spent_ms:.2f} ms of CPU each")
+        return spent_ms
+
+    short_ms = each_ms(2)
+    judge("the longer's cost, to the shorter's", each_ms(8) / short_ms, "x", at_most=1.5)

@@ -1,25 +1,28 @@
 """The cleaner stage: features in, verdicts and events out.
 
-Whenever a recording joins an episode, the whole episode is resolved afresh and only the differences are
-published, as revisions. So the final result depends on which recordings came, and not on their order or
-on how they were batched.
+Whenever a recording joins an episode, the episode comes out just as if it were resolved afresh, and only the
+differences are published, as revisions. So the final result depends on which recordings came, and not on
+their order or on how they were batched.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from msgspec.structs import replace
 
 from gridsieve.config.settings import CleanerSettings
 from gridsieve.config.topology import Indicator, Topology
 from gridsieve.workers import alarms, clocks
-from gridsieve.workers.linking import Fault, link, may_prove_one
+from gridsieve.workers.episode import Episode
+from gridsieve.workers.linking import Fault, may_prove_one
 from gridsieve.workers.memory import Memory
 from gridsieve.workers.messages import Event, Features, Outcome, Verdict, iso_time
-from gridsieve.workers.moments import gather
 from gridsieve.workers.pool import Pool
-from gridsieve.workers.strikes import Heard, Strike, find_strikes
+from gridsieve.workers.strikes import Heard
+from gridsieve.workers.tally import Report
+from gridsieve.workers.timeline import in_time
 
 _Ruling = tuple[Outcome, str, str | None]
 """A verdict, its reason and its event."""
@@ -120,49 +123,44 @@ class Cleaner:
             self._situations[device] = frozenset(path), self._topology.bus_of(device) if path else ()
         return self._situations[device]
 
-    def _resolve(self, episodes: list[list[Heard]], output: Output) -> None:
-        copies: dict[Heard, list[Heard]] = {}
+    def _resolve(self, episodes: list[Episode], output: Output) -> None:
         faults: list[Fault] = []
-        rulings: dict[Heard, _Ruling] = {}
+        rulings: list[tuple[Heard, _Ruling]] = []
         for episode in episodes:
-            originals = _fold_copies(episode)
-            copies |= originals
-            strikes = gather(find_strikes(list(originals), self._tolerance_us), self._tolerance_us)
-            alarming = [strike for strike in strikes if strike.standing not in ("suspect", "disturbance")]
-            faults += link(alarming, self._tolerance_us, self._window_us)
-            for strike in strikes:
-                rulings |= _dismiss(strike)
+            dismissed, found = episode.resolve()
+            faults += found
+            for report in dismissed:
+                rulings += _dismiss(report)
 
         live: set[str] = set()
-        successors: dict[str, str | None] = {}
-        members_of = {
-            fault: sorted(
-                (copy for one in fault.strikes for heard in one.members for copy in copies[heard]), key=_order
-            )
-            for fault in faults
-        }
         announced: list[Fault] = []
-        for fault in sorted(faults, key=lambda fault: not self._earlier_ids(members_of[fault])):
-            members = members_of[fault]
-            if self._hold_us and self._holds_back(fault, members, announced):
-                continue
+        members_of = cache(_members)
+        for fault in sorted(faults, key=lambda one: not (one.event or self._earlier_ids(members_of(one)))):
+            if not (event := self._standing_event(fault, live)):
+                members = members_of(fault)
+                if self._hold_us and self._holds_back(fault, members, announced):
+                    continue
+                event = self._publish(alarms.summarise(fault.tally, self._name(members, live)), output)
+                rulings += _attribute(fault, event)
             announced.append(fault)
-            event_id = self._name(members, live)
-            live.add(event_id)
-            self._publish(alarms.summarise(fault, event_id, len(members)), output)
-            rulings |= _attribute(fault, event_id)
+            live.add(event.id)
 
-        for original, ruling in rulings.items():
-            for heard in copies[original]:
-                if heard is not original and ruling[2]:
-                    ruling = ("duplicate", "the same recording, uploaded again", ruling[2])
-                earlier = self._rule(heard, ruling, output)
-                if earlier and earlier.event and earlier.event not in live:
-                    successors[earlier.event] = successors.get(earlier.event) or ruling[2]
+        successors: dict[str, str | None] = {}
+        for heard, ruling in rulings:
+            earlier = self._rule(heard, ruling, output)
+            if earlier and earlier.event and earlier.event not in live:
+                successors[earlier.event] = successors.get(earlier.event) or ruling[2]
         for event_id, successor in successors.items():
             status = "merged" if successor else "withdrawn"
             if event := self.memory.event(event_id):
                 self._publish(replace(event, status=status, merged_into=successor), output)
+
+    def _standing_event(self, fault: Fault, taken: set[str]) -> Event | None:
+        """Its event, if that was published for just these strikes and nothing has become of it since."""
+        event = fault.event
+        if not event or event.id in taken or event.recordings != fault.tally.recordings:
+            return None
+        return event if event is self.memory.event(event.id) else None
 
     def _rule(self, heard: Heard, ruling: _Ruling, output: Output) -> Verdict | None:
         """Publishes the verdict if it is new, and returns the one that stood before."""
@@ -203,56 +201,79 @@ class Cleaner:
             event_id += "x"
         return event_id
 
-    def _publish(self, event: Event, output: Output) -> None:
-        """Each recording counts as a revision, so a replay numbers them as a live feed would."""
+    def _publish(self, event: Event, output: Output) -> Event:
+        """Returns it as it now stands.
+
+        Each recording counts as a revision, so a replay numbers them as a live feed would.
+        """
         earlier = self.memory.event(event.id)
         revision = earlier.revision if earlier else 0
-        if replace(event, revision=revision) != earlier:
-            output.events.append(replace(event, revision=max(revision + 1, event.recordings)))
-            self.memory.keep_event(output.events[-1])
+        if earlier and replace(event, revision=revision) == earlier:
+            return earlier
+        output.events.append(replace(event, revision=max(revision + 1, event.recordings)))
+        self.memory.keep_event(output.events[-1])
+        return output.events[-1]
 
 
-def _order(heard: Heard) -> tuple[int, str]:
-    return heard.time_us, heard.features.id
+def _members(fault: Fault) -> list[Heard]:
+    """In time order. Of those whose verdicts are known to name one event, the earliest stands for all."""
+    members: list[Heard] = []
+    for stage in fault.backwards():
+        if stage.event:
+            members.append(stage.tally.earliest)
+            break
+        report = stage.report
+        members += [report.earliest] if report.ruled else [heard for same in report.uploads for heard in same]
+    return sorted(members, key=in_time)
 
 
-def _fold_copies(episode: list[Heard]) -> dict[Heard, list[Heard]]:
-    """Each distinct recording with its uploads, itself first. A copy is no second witness."""
-    uploads: dict[tuple[str, bytes], list[Heard]] = defaultdict(list)
-    for heard in episode:
-        uploads[heard.features.origin.nameplate, heard.features.digest].append(heard)
-    return {same[0]: same for same in uploads.values()}
+def _dismiss(report: Report) -> Iterator[tuple[Heard, _Ruling]]:
+    for same in report.uploads:
+        own = _own_reason(same[0])
+        shared = "a grid event but no fault: a neighbour saw the switching that caused it"
+        ruling: _Ruling = (
+            ("junk", own, None)
+            if report.strike.standing == "suspect"
+            else ("disturbance", own if same[0].standing == "disturbance" else shared, None)
+        )
+        yield from ((heard, ruling) for heard in same)
 
 
-def _dismiss(strike: Strike) -> Iterator[tuple[Heard, _Ruling]]:
-    for heard in strike.members:
-        own = heard.features.finding.reason if heard.features.finding else ""
-        if strike.standing == "suspect":
-            yield heard, ("junk", own, None)
-        elif strike.standing == "disturbance":
-            shared = "a grid event but no fault: a neighbour saw the switching that caused it"
-            yield heard, ("disturbance", own if heard.standing == "disturbance" else shared, None)
+def _attribute(fault: Fault, event: Event) -> list[tuple[Heard, _Ruling]]:
+    """The rulings that may have changed. Marks the fault and its strikes as ruled on."""
+    reports: list[Report] = []
+    for stage in fault.backwards():
+        if stage.event and stage.event.id == event.id:
+            reports += stage.tally.contenders
+            break
+        stage.event = event
+        reports.append(stage.report)
+    fault.event = event
+
+    rulings: list[tuple[Heard, _Ruling]] = []
+    worst = fault.tally.worst
+    for report in reversed(reports):
+        if report.ruled != (event.id, report is worst):
+            report.ruled = event.id, report is worst
+            for original, *copies in report.uploads:
+                rulings.append((original, (*_part(original, report, worst), event.id)))
+                for copy in copies:
+                    rulings.append((copy, ("duplicate", "the same recording, uploaded again", event.id)))
+    return rulings
 
 
-def _attribute(fault: Fault, event_id: str) -> Iterator[tuple[Heard, _Ruling]]:
-    chosen = alarms.representative(fault)
-    for strike in fault.strikes:
-        for heard in strike.members:
-            if heard is not chosen:
-                why = (
-                    "heard at the same moment"
-                    if chosen in strike.members
-                    else "heard again on the same phases or line"
-                )
-                yield heard, ("duplicate", f"the same fault, {why}", event_id)
-            elif heard.standing == "suspect":
-                yield (
-                    heard,
-                    ("representative", "alone it looks like junk, but a neighbour heard the same", event_id),
-                )
-            else:
-                own = heard.features.finding.reason if heard.features.finding else ""
-                yield heard, ("representative", own, event_id)
+def _part(heard: Heard, report: Report, worst: Report) -> tuple[Outcome, str]:
+    if report is not worst:
+        return "duplicate", "the same fault, heard again on the same phases or line"
+    if heard is not worst.strike.peak:
+        return "duplicate", "the same fault, heard at the same moment"
+    if heard.standing == "suspect":
+        return "representative", "alone it looks like junk, but a neighbour heard the same"
+    return "representative", _own_reason(heard)
+
+
+def _own_reason(heard: Heard) -> str:
+    return heard.features.finding.reason if heard.features.finding else ""
 
 
 def _verdict(features: Features, revision: int, ruling: _Ruling) -> Verdict:

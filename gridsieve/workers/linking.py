@@ -1,11 +1,18 @@
 """Joins strikes into faults. Two strikes are one fault only on evidence; in doubt they are two alarms."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
+from typing import Self
 
 from gridsieve.models.waveform import faults
-from gridsieve.workers.locator import agreement
+from gridsieve.workers.locator import Votes, agreement
+from gridsieve.workers.messages import Event
 from gridsieve.workers.moments import namesakes
 from gridsieve.workers.strikes import Strike, Whereabouts, nested
+from gridsieve.workers.tally import Report, Tally
 
 _RECENT_STRIKES = 12
 _SAME_RESPONSE = 1.0
@@ -19,73 +26,146 @@ _ONE_MOMENT_US = 1_000_000
 _BURNING_US = 60_000_000
 """An arc that is still burning triggers its indicators again within this time."""
 
+_Tie = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class _Trail:
+    """All that is known of a fault when a strike is tried against it. Equal trails give equal ties."""
+
+    latest: tuple[Strike, ...] = ()
+    whereabouts: Whereabouts = field(default_factory=Whereabouts, hash=False)
+    devices: frozenset[str] = frozenset()
+    labels: frozenset[tuple[int, int]] = frozenset()
+
+    def then(self, report: Report) -> "_Trail":
+        strike, whereabouts = report.strike, Whereabouts()
+        whereabouts.add(self.whereabouts)
+        whereabouts.add(strike.whereabouts)
+        # A vague strike says nothing reliable, and must not open the fault to others that resemble it.
+        labels = self.labels if self.latest and report.vague else self.labels | {(strike.kind, strike.phases)}
+        return _Trail(
+            (*self.latest, strike)[-_RECENT_STRIKES:], whereabouts, self.devices | strike.devices, labels
+        )
+
+    @cached_property
+    def votes(self) -> Votes:
+        return Votes(heard for strike in self.latest for heard in strike.members)
+
 
 class Fault:
-    """The strikes of one fault."""
+    """A fault as it stood after one of its strikes. The next strike makes a new one, and this stays."""
 
-    def __init__(self, strike: Strike) -> None:
-        self.strikes: list[Strike] = []
-        self.whereabouts = Whereabouts()
-        self.devices: set[str] = set()
-        self.labels: set[tuple[int, int]] = set()
-        self.last_us = strike.time_us
-        self.add(strike)
+    def __init__(self, report: Report, before: Self | None) -> None:
+        self.report, self.before = report, before
+        self.opener: Report = before.opener if before else report
+        self.trail: _Trail = (before.trail if before else _Trail()).then(report)
+        self.tally: Tally = Tally(report, before.tally if before else None)
+        self.event: Event | None = None
+        """Set by the cleaner once all the verdicts up to this strike name that event."""
 
-    def add(self, strike: Strike) -> None:
-        # A vague strike says nothing reliable, and must not open the fault to others that resemble it.
-        if not (self.strikes and strike.vague):
-            self.labels.add((strike.kind, strike.phases))
-        self.whereabouts.add(strike.whereabouts)
-        self.strikes.append(strike)
-        self.devices |= strike.devices
-        self.last_us = max(self.last_us, strike.time_us)
+    def backwards(self) -> Iterator[Self]:
+        """As it stood after each strike, from the last to the first."""
+        fault: Self | None = self
+        while fault:
+            yield fault
+            fault = fault.before
 
 
 def may_prove_one(fault: Fault, other: Fault, window_us: int) -> bool:
     """Whether to wait for more recordings, which could yet show the two to be one fault."""
     if (
-        fault.strikes[0].time_us > other.last_us + window_us
-        or other.strikes[0].time_us > fault.last_us + window_us
+        fault.opener.strike.time_us > other.tally.last_us + window_us
+        or other.opener.strike.time_us > fault.tally.last_us + window_us
     ):
         return False
-    if fault.whereabouts.contradicts(other.whereabouts):
+    if fault.trail.whereabouts.contradicts(other.trail.whereabouts):
         return False
     # What is plainly worse cannot wait, be it the same fault or not.
     worse = [
         one
-        for one in fault.strikes
+        for one in (stage.report.strike for stage in fault.backwards())
         if not one.vague and (one.kind == faults.SUPPLY_LOST or one.kind > faults.EARTH)
     ]
-    if any(all(one.kind > kind or kind == faults.EARTH for kind, _ in other.labels) for one in worse):
+    labels = other.trail.labels
+    if any(all(one.kind > kind or kind == faults.EARTH for kind, _ in labels) for one in worse):
         return False
-    vague = all(strike.vague for strike in fault.strikes) or all(strike.vague for strike in other.strikes)
-    return vague or any(nested(ours, theirs) for _, ours in fault.labels for _, theirs in other.labels)
+    vague = fault.tally.vague or other.tally.vague
+    return vague or any(nested(ours, theirs) for _, ours in fault.trail.labels for _, theirs in labels)
 
 
-def link(strikes: Iterable[Strike], tolerance_us: int, window_us: int) -> list[Fault]:
-    """The faults that the strikes belong to."""
+@dataclass(slots=True)
+class _Turn:
+    """A strike's place in the order of linking, and what came of it."""
 
-    def turn(strike: Strike) -> tuple[int, str]:
+    order: tuple[int, str]
+    report: Report
+    ties: dict[_Trail, _Tie | None] = field(default_factory=dict)
+    fault: Fault | None = None
+    recent: list[Fault] = field(default_factory=list)
+    """The faults that the next strike may join."""
+
+
+class Linker:
+    """Links strikes in turn, and after a change carries on from the first turn that it affects."""
+
+    def __init__(self, tolerance_us: int, window_us: int) -> None:
+        self._tolerance_us, self._window_us = tolerance_us, window_us
+        self._turns: list[_Turn] = []
+        self._faults: dict[Report, Fault] = {}
+
+    def update(self, gone: set[Report], new: list[Report]) -> list[Fault]:
+        """All the faults, in the order that they began. One that has not changed is the same object."""
+        if gone or new:
+            order = attrgetter("order")
+            start = bisect_left(self._turns, min(map(self._order, [*gone, *new])), key=order)
+            turns = [_Turn(self._order(report), report) for report in new]
+            turns += (turn for turn in self._take_back(start) if turn.report not in gone)
+            for turn in sorted(turns, key=order):
+                self._link(turn)
+        return list(self._faults.values())
+
+    def _order(self, report: Report) -> tuple[int, str]:
         """A strike that few heard waits, so that it can join one that many heard a moment later."""
-        wait_us = tolerance_us if strike.vague else tolerance_us // (1 + len(strike.members))
+        strike = report.strike
+        wait_us = self._tolerance_us if report.vague else self._tolerance_us // (1 + len(strike.members))
         return strike.time_us + wait_us, strike.peak.features.id
 
-    found: list[Fault] = []
-    recent: list[Fault] = []
-    for strike in sorted(strikes, key=turn):
-        recent = [fault for fault in recent if strike.time_us - fault.last_us <= window_us + tolerance_us]
-        ties = [(tie, fault) for fault in recent if (tie := _tie(strike, fault, tolerance_us, window_us))]
-        if ties:
-            max(ties, key=lambda pair: pair[0])[1].add(strike)
-        else:
-            recent.append(Fault(strike))
-            found.append(recent[-1])
-    return found
+    def _take_back(self, start: int) -> list[_Turn]:
+        turns = self._turns[start:]
+        del self._turns[start:]
+        for turn in reversed(turns):
+            if turn.fault and turn.fault.before:
+                self._faults[turn.fault.opener] = turn.fault.before
+            else:
+                del self._faults[turn.report]
+        return turns
+
+    def _link(self, turn: _Turn) -> None:
+        report, known = turn.report, turn.ties
+        since_us = report.strike.time_us - self._window_us - self._tolerance_us
+        recent = (
+            [one for one in self._turns[-1].recent if one.tally.last_us >= since_us] if self._turns else []
+        )
+        turn.ties, strongest, before = {}, None, None
+        for fault in recent:
+            trail = fault.trail
+            tie = known[trail] if trail in known else _tie(report, trail, self._tolerance_us, self._window_us)
+            turn.ties[trail] = tie
+            if tie and (not strongest or tie > strongest):
+                strongest, before = tie, fault
+        if not turn.fault or turn.fault.before is not before:
+            turn.fault = Fault(report, before)
+        turn.recent = (
+            [turn.fault if one is before else one for one in recent] if before else [*recent, turn.fault]
+        )
+        self._faults[turn.fault.opener] = turn.fault
+        self._turns.append(turn)
 
 
-def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tuple[int, int] | None:
+def _tie(report: Report, fault: _Trail, tolerance_us: int, window_us: int) -> _Tie | None:
     """How strongly the strike belongs to the fault, to choose between faults. None if it does not."""
-    others = fault.strikes[-_RECENT_STRIKES:]
+    strike, others = report.strike, fault.latest
     gap_us = min(abs(strike.time_us - other.time_us) for other in others)
     if gap_us > window_us or fault.whereabouts.contradicts(strike.whereabouts):
         return None
@@ -106,8 +186,7 @@ def _tie(strike: Strike, fault: Fault, tolerance_us: int, window_us: int) -> tup
     alone = len(fault.devices) == 1 and strike.devices == fault.devices
     stray = gap_us <= tolerance_us and 2 * len(strike.devices) < most
     spread = related and strike.kind >= faults.TWO_PHASE_EARTH and strike.persistence > faults.SUB_CYCLE
-    earlier = [heard for other in others for heard in other.members]
-    odds = agreement(strike.members, earlier) if same_label or spread else 1
+    odds = agreement(report.votes, fault.votes) if same_label or spread else 1
     if odds < _TWO_PLACES and gap_us > _ONE_MOMENT_US:
         return None
     same_place = odds >= _SAME_PLACE

@@ -7,6 +7,8 @@ So a silent device widens the answer, and one that is wrong is outvoted by its n
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Self
 
 from gridsieve.config.topology import Indicator
 from gridsieve.models.waveform import faults
@@ -27,17 +29,42 @@ _TO_NARROW = 0.05
 _VOTE = 1.0
 
 
-def locate(heard: Sequence[Heard]) -> Section | None:
-    """None if no feeder can be named."""
-    if not (bus := _bus(heard)):
-        return None
-    votes = _votes(heard)
-    on_path = tuple(sorted(device for device, lean in votes.items() if lean > _VOTE))
-    dead = {one.device for one in heard if one.bus and one.seen.kind == faults.SUPPLY_LOST}
-    if dead and not on_path:
-        return _outage(dead, votes.keys() - dead, bus)
+class Votes:
+    """What some recordings, and those `before` them, say of where a fault is."""
 
-    beyond = _chances(votes, bus)
+    def __init__(self, heard: Iterable[Heard], before: Self | None = None) -> None:
+        self.bus: Sequence[Indicator] = before.bus if before else ()
+        self.dead: frozenset[str] = before.dead if before else frozenset()
+        self._fresh: dict[str, float] = before._fresh.copy() if before else defaultdict(float)
+        self._burning: dict[str, float] = before._burning.copy() if before else defaultdict(float)
+        for one in heard:
+            if one.bus:
+                self.bus = self.bus or one.bus
+                (self._burning if one.seen.underway else self._fresh)[one.device] += one.seen.lean
+                if one.seen.kind == faults.SUPPLY_LOST:
+                    self.dead |= {one.device}
+
+    def leans(self) -> dict[str, float]:
+        leans = self._fresh.copy()
+        for device, lean in self._burning.items():
+            leans[device] += _within(lean, _LOUDEST_BURNING)
+        return {device: _within(lean, _LOUDEST) for device, lean in leans.items()}
+
+    @cached_property
+    def chances(self) -> dict[str | None, float]:
+        return _chances(self.leans(), self.bus)
+
+
+def locate(votes: Votes) -> Section | None:
+    """None if no feeder can be named."""
+    if not (bus := votes.bus):
+        return None
+    leans = votes.leans()
+    on_path = tuple(sorted(device for device, lean in leans.items() if lean > _VOTE))
+    if votes.dead and not on_path:
+        return _outage(votes.dead, leans.keys() - votes.dead, bus)
+
+    beyond = _chances(leans, bus)
     below: dict[str | None, list[Indicator]] = defaultdict(list)
     for indicator in reversed(bus):
         beyond[indicator.parent] += beyond[indicator.device]
@@ -61,45 +88,31 @@ def locate(heard: Sequence[Heard]) -> Section | None:
         feeder=after.feeder,
         confidence=round(min(0.99, beyond[after.device] - sum(beyond[device] for device in before)), 2),
         on_path=on_path,
-        off_path=tuple(sorted(device for device, lean in votes.items() if lean < -_VOTE)),
+        off_path=tuple(sorted(device for device, lean in leans.items() if lean < -_VOTE)),
     )
 
 
-def agreement(these: Sequence[Heard], those: Sequence[Heard]) -> float:
+def agreement(these: Votes, those: Votes) -> float:
     """How many times likelier the two sets of recordings are if their faults are in one place.
 
     1 if they tell nothing, as without a topology.
     """
-    if not (bus := _bus(these)) or not _bus(those):
+    if not (bus := these.bus) or not those.bus:
         return 1
-    ours, theirs = _chances(_votes(these), bus), _chances(_votes(those), bus)
+    # A new topology may have parted the devices of recordings that are still remembered.
+    ours, theirs = these.chances, those.chances if those.bus == bus else _chances(those.leans(), bus)
     return len(bus) * sum(ours[place] * theirs[place] for place in ours)
-
-
-def _bus(heard: Iterable[Heard]) -> Sequence[Indicator]:
-    return next((one.bus for one in heard if one.bus), ())
-
-
-def _votes(heard: Iterable[Heard]) -> dict[str, float]:
-    leans: dict[str, float] = defaultdict(float)
-    burning: dict[str, float] = defaultdict(float)
-    for one in heard:
-        if one.bus:
-            (burning if one.seen.underway else leans)[one.device] += one.seen.lean
-    for device, lean in burning.items():
-        leans[device] += _within(lean, _LOUDEST_BURNING)
-    return {device: _within(lean, _LOUDEST) for device, lean in leans.items()}
 
 
 def _within(lean: float, limit: float) -> float:
     return max(-limit, min(limit, lean))
 
 
-def _chances(votes: dict[str, float], bus: Sequence[Indicator]) -> dict[str | None, float]:
+def _chances(leans: dict[str, float], bus: Sequence[Indicator]) -> dict[str | None, float]:
     """For each device, the probability that it is the last one before the fault. None is the bus."""
     score: dict[str | None, float] = {None: 0}
     for indicator in bus:
-        score[indicator.device] = score[indicator.parent] + votes.get(indicator.device, _SILENT)
+        score[indicator.device] = score[indicator.parent] + leans.get(indicator.device, _SILENT)
     top = max(score.values())
     weights = {place: math.exp(value - top) for place, value in score.items()}
     weights[None] *= _ON_THE_BUS
@@ -107,7 +120,7 @@ def _chances(votes: dict[str, float], bus: Sequence[Indicator]) -> dict[str | No
     return {place: weight / total for place, weight in weights.items()}
 
 
-def _outage(dead: set[str], alive: set[str], bus: Sequence[Indicator]) -> Section | None:
+def _outage(dead: frozenset[str], alive: set[str], bus: Sequence[Indicator]) -> Section | None:
     """All that may have lost its supply: everything below the last device that is known to have kept it."""
     top: dict[str, Indicator] = {}
     for indicator in bus:
