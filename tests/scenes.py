@@ -57,6 +57,13 @@ class Scene:
         self.volts -= answer * drawn
         return self
 
+    def broken(self, share=1.0, past=False):
+        """Phase A breaks, and `share` of the load is beyond the break. Or the device is itself `past` it."""
+        on = self.cycles > 4
+        self.amps = self.amps + share * np.array([[-1], [0.5], [0.5]]) * self.amps[0] * on
+        self.volts[0] *= 1 - 1.5 * past * on
+        return self
+
     def short(self, first=1, beyond=False, start=4):
         """Between phase `first` and the next."""
         second, on = (first + 1) % 3, self.cycles >= start + first / 3 - 1 / 12

@@ -8,9 +8,9 @@ from operator import attrgetter
 from typing import Self
 
 from gridsieve.models.waveform import faults
-from gridsieve.workers.locator import Votes, agreement
+from gridsieve.workers.locator import TWO_PLACES, Votes, agreement
 from gridsieve.workers.messages import Event
-from gridsieve.workers.moments import namesakes
+from gridsieve.workers.moments import INSTANT_US, namesakes
 from gridsieve.workers.strikes import Strike, Whereabouts, nested
 from gridsieve.workers.tally import Report, Tally
 
@@ -20,9 +20,6 @@ _SAME_RESPONSE = 1.0
 _SAME_WITNESSES = 1 / 3
 _SAME_PLACE = 3.0
 """The odds by which the locator must favour one place over two."""
-_TWO_PLACES = 0.1
-"""Below these odds they are two faults, unless they struck at one moment."""
-_ONE_MOMENT_US = 1_000_000
 _BURNING_US = 60_000_000
 """An arc that is still burning triggers its indicators again within this time."""
 
@@ -187,7 +184,7 @@ def _tie(report: Report, fault: _Trail, tolerance_us: int, window_us: int) -> _T
     stray = gap_us <= tolerance_us and 2 * len(strike.devices) < most
     spread = related and strike.kind >= faults.TWO_PHASE_EARTH and strike.persistence > faults.SUB_CYCLE
     odds = agreement(report.votes, fault.votes) if same_label or spread else 1
-    if odds < _TWO_PLACES and gap_us > _ONE_MOMENT_US:
+    if odds < TWO_PLACES and gap_us > INSTANT_US:
         return None
     same_place = odds >= _SAME_PLACE
 

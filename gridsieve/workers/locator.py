@@ -27,6 +27,8 @@ _TO_NAME = 0.65
 _TO_NARROW = 0.05
 """The most that one step of narrowing may risk."""
 _VOTE = 1.0
+TWO_PLACES = 0.1
+"""Strikes with less `agreement` than this are two faults, unless they struck at one moment."""
 
 
 class Votes:

@@ -5,13 +5,14 @@ something at that moment on that bus, and the nearest strike that it is not alre
 """
 
 from gridsieve.models.waveform import faults
+from gridsieve.workers.locator import TWO_PLACES, Votes, agreement
 from gridsieve.workers.strikes import ALIKE, Strike, Whereabouts, nested
 
 AKIN = 2 * ALIKE
 """Signatures further apart than this are not one strike seen through different sensors."""
 _NEIGHBOURS = 8
 _SAME_CYCLES_US = 250_000
-_INSTANT_US = 1_000_000
+INSTANT_US = 1_000_000
 """Most clocks agree this well."""
 
 
@@ -55,13 +56,15 @@ def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
         return False
     standings = {larger.standing, smaller.standing}
     lone = len(smaller.members) == 1 < len(larger.members)
-    at_once = gap_us <= _INSTANT_US
+    at_once = gap_us <= INSTANT_US
     if larger.whereabouts.contradicts(smaller.whereabouts):
         # One waveform at one instant on one bus is one strike, so some device's direction is wrong.
         same_label = (larger.kind, larger.phases) == (smaller.kind, smaller.phases)
         alike = larger.distance(smaller) <= (AKIN if same_label else ALIKE)
         two_places = larger.whereabouts.beyond and smaller.whereabouts.beyond and not lone
         return at_once and larger.on_known_bus and not two_places and (alike or (lone and smaller.vague))
+    if not at_once and agreement(Votes(larger.members), Votes(smaller.members)) < TWO_PLACES:
+        return False
     # Few failing sensors look like a leak, so here even a badly set clock is close enough.
     if larger.peak.seen.leaking and smaller.peak.seen.leaking and _same_current(larger, smaller):
         return True

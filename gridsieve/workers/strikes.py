@@ -90,7 +90,9 @@ class Whereabouts:
 
     @classmethod
     def of(cls, heard: Heard) -> Self:
-        direction = heard.seen.direction if heard.standing in ("fault", "proven") else 0
+        # The atlas knows neither a leak nor a broken conductor, so its doubt is no reason to ignore them.
+        unlearnt = heard.seen.leaking or heard.seen.kind == faults.UNKNOWN
+        direction = heard.seen.direction if heard.standing in ("fault", "proven") or unlearnt else 0
         if direction > 0:
             return cls({heard.device, *heard.path}, set(), heard.path)
         return cls(elsewhere={heard.device} if direction < 0 else set())
@@ -126,9 +128,11 @@ class Strike:
         kinds: Counter[int] = Counter()
         labels: Counter[tuple[int, int]] = Counter()
         # Far from a short circuit the sag can be too slight to name it, so the devices on its path decide.
+        # So they do where none has voltages.
         on_path = [heard for heard in members if heard.seen.direction > 0]
         for heard in members:
-            decides = heard.seen.direction > 0 and heard.seen.kind > faults.EARTH and not heard.seen.flawed
+            plain = heard.seen.kind > faults.EARTH or not len(self.signature)
+            decides = heard.seen.direction > 0 and plain and not heard.seen.flawed
             weight = round(
                 100 * heard.weight * (len(members) if decides else 3 if heard.seen.direction > 0 else 1)
             )

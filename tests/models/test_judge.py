@@ -119,6 +119,16 @@ def test_only_the_voltages_slight_answer_tells_a_fault_in_phase_with_the_load_fr
     assert finding(Scene().leak(lag=0.3, cycles=cycles).waveform()).standing == "suspect"
 
 
+@pytest.mark.parametrize("phase", range(3))
+def test_a_bolted_fault_on_a_solidly_earthed_network_is_an_earth_fault(phase):
+    scene = Scene().leak(phase, size=15, lag=1.2)
+    scene.volts += (
+        np.roll([[-0.6], [-0.2], [-0.2]], phase) * np.cos(scene.turn[phase]) * (scene.cycles > 4 + phase / 3)
+    )
+    seen = finding(scene.waveform()).description
+    assert (KINDS[seen.kind], seen.phases) == ("phase_to_ground", 1 << phase)
+
+
 def test_missing_samples_are_gaps_and_not_events():
     waveform = Scene().waveform()
     waveform.samples[:, 500:540] = np.nan
@@ -171,11 +181,16 @@ def open_conductor(scene):
 
 
 def open_conductor_on_a_branch(scene):
-    scene.amps += np.array([[-0.5], [0.25], [0.25]]) * scene.amps[0] * (scene.cycles > 4)
+    scene.broken(0.5)
 
 
 def tree_across_two_phases(scene):
     scene.amps += np.array([[0.4], [-0.4], [0]]) * (scene.volts[0] - scene.volts[1]) * (scene.cycles > 4)
+
+
+def brief_touch_between_two_phases(scene):
+    drawn = 0.3 * (np.cos(scene.turn[0] - 1) - np.cos(scene.turn[1] - 1))
+    scene.amps += np.array([[1], [-1], [0]]) * drawn * ((scene.cycles > 4.3) & (scene.cycles < 4.8))
 
 
 def three_phase_fault_on_a_light_load(scene):
@@ -209,6 +224,7 @@ def short_from_before_the_start(scene):
         open_conductor,
         open_conductor_on_a_branch,
         tree_across_two_phases,
+        brief_touch_between_two_phases,
         half_cycle_of_cable_arc_on_a_solidly_earthed_network,
         closing_onto_a_fault,
         short_from_before_the_start,

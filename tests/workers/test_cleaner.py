@@ -213,6 +213,22 @@ def test_what_looks_like_a_wrong_gain_is_a_fault_if_it_flows_along_the_line(neig
     ]
 
 
+@pytest.mark.parametrize("scene", [lambda seed: Scene(seed).leak(), lambda seed: Scene(seed).broken(0.6)])
+def test_like_faults_on_two_feeders_seconds_apart_are_two_alarms(scene):
+    moments_s = {"a1": 0, "a2": 0, "b1": 3, "b2": 3}
+    result = clean([upload(scene(seed), *heard) for seed, heard in enumerate(moments_s.items())])
+    assert [(one.devices, one.section.after) for one in result.events] == [
+        (("a1", "a2"), "a2"),
+        (("b1", "b2"), "b2"),
+    ]
+
+
+def test_a_broken_conductor_lies_between_the_last_device_that_has_its_voltage_and_the_next():
+    [event] = clean([upload(Scene(1).broken(0.5), "a1"), upload(Scene(2).broken(past=True), "a2")]).events
+    assert (event.kind, event.severity) == ("unknown", "high")
+    assert (event.section.after, event.section.before) == ("a1", ("a2",))
+
+
 def test_an_outage_after_a_slight_fault_is_critical():
     dead = Scene()
     dead.volts[:, 520:] = dead.amps[:, 520:] = 0

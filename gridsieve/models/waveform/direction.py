@@ -29,6 +29,7 @@ _WEIGHTS = np.array(
     np.float32,
 )
 _OVERCURRENT = 0.85
+_PLAIN = 5.0
 
 
 def leans(changes: Changes, named: Faults) -> Floats:
@@ -41,7 +42,17 @@ def leans(changes: Changes, named: Faults) -> Floats:
     lean = np.einsum("nc,nc->n", clues, _WEIGHTS[case])
     # Many times the load can only come from the source, whatever the other clues say.
     lean = np.where(short & (clues[:, -2] > _OVERCURRENT), np.maximum(lean, SURE), lean)
-    return np.where((named.kind >= EARTH) & changes.has_currents & changes.live_at_start, lean, 0)
+    lean = np.where((named.kind >= EARTH) & changes.has_currents & changes.live_at_start, lean, 0)
+    return np.where(named.broken, _break_lean(changes), lean)
+
+
+def _break_lean(changes: Changes) -> Floats:
+    """Past a break, its phase has neither current nor its own voltage. Before it, there is one or both."""
+    rows, last = np.arange(len(changes)), changes.shift[..., -1]
+    phase = changes.growth[:, CURRENTS, -1].argmin(axis=1)
+    flows = changes.amplitude[rows, phase + 3, -1] > 0.2
+    lost = np.abs(last[rows, phase] - last[:, VOLTAGES].mean(axis=1)) > 0.25
+    return np.select([lost, flows | changes.has_voltages], [-_PLAIN, _PLAIN], 1.0)
 
 
 def _clues(changes: Changes, named: Faults) -> Floats:

@@ -19,7 +19,7 @@ from gridsieve.models.waveform.arrays import (
 )
 from gridsieve.models.waveform.changes import FUNDAMENTAL, LEAD, Changes
 from gridsieve.models.waveform.frames import CYCLE
-from gridsieve.models.waveform.grid_signs import open_phase, standing_earth, standing_short
+from gridsieve.models.waveform.grid_signs import open_phase, standing_earth, standing_short, unbalance
 
 Kind = Literal[
     "unknown", "supply_lost", "phase_to_ground", "phase_to_phase", "two_phase_to_ground", "three_phase"
@@ -45,6 +45,8 @@ class Faults:
     persistence: Ints
     underway: Flags
     """The fault was there before the recording began."""
+    broken: Flags
+    """A conductor has broken: one current has fallen, none has risen, and the line is still live."""
 
 
 def name_faults(changes: Changes) -> Faults:
@@ -74,10 +76,21 @@ def name_faults(changes: Changes) -> Faults:
     standing = standing_earth(changes, ratio=0.6, degrees=105)
     underway = _underway(changes)
     kind = np.where(underway & (middle(np.abs(changes.shift[:, CURRENTS])).max(axis=-1) < 1), EARTH, kind)
+    rise = changes.growth[:, CURRENTS].max(axis=-1)
+    shed = (rise.max(axis=1) < 0.1) & (changes.growth[:, CURRENTS, -1].min(axis=1) < -0.1)
+    broken = open_phase(changes) | (shed & _branch_lost(changes))
+    # With no voltages, a load that is switched off cannot be told from a short circuit that starves it.
+    starved = shed & ~changes.has_voltages & (kind > EARTH)
     # These have no healthy state to be compared with, or no kind of their own.
-    kind = np.where(~changes.live_at_start | standing_short(changes) | open_phase(changes), UNKNOWN, kind)
+    kind = np.where(~changes.live_at_start | standing_short(changes) | broken | starved, UNKNOWN, kind)
+    broken &= ~changes.has_voltages | (middle(changes.amplitude[:, VOLTAGES, -1]) > 0.5)
+
+    lone = _draws_alone(changes, rise) & ~underway & (kind >= EARTH)
+    kind = np.where(lone, EARTH, kind)
     lowest = (changes.amplitude[:, VOLTAGES].mean(axis=-1) * changes.level[:, VOLTAGES]).argmin(axis=1)
-    earthed = np.where(underway, standing << lowest, 1 << _earthed_phase(changes))
+    earthed = np.select(
+        [underway, lone], [standing << lowest, 1 << rise.argmax(axis=1)], 1 << _earthed_phase(changes)
+    )
     phases = np.select(
         [kind == UNKNOWN, kind == EARTH, (kind == PHASE_TO_PHASE) | (kind == TWO_PHASE_EARTH)],
         [0, earthed, _PAIR_MASKS[pair]],
@@ -86,7 +99,21 @@ def name_faults(changes: Changes) -> Faults:
     persistence = np.where(
         lost[:, -1] | underway | (kind == UNKNOWN), PERMANENT, _persistence(size, changes.onset)
     )
-    return Faults(kind, phases, persistence, underway)
+    return Faults(kind, phases, persistence, underway, broken)
+
+
+def _branch_lost(changes: Changes) -> Flags:
+    """The other two currents each lose half of what one does, and no sag in the voltages explains it."""
+    voltages, currents = changes.shift[:, VOLTAGES, -1], np.abs(changes.shift[:, CURRENTS, -1])
+    most, sag = currents.max(axis=1), np.abs(voltages - voltages[:, NEXT]).max(axis=1)
+    halves = (currents.min(axis=1) > 0.38 * most) & (middle(currents) < 0.62 * most)
+    return np.asarray(unbalance(changes) & halves & (sag < 0.5 * most))
+
+
+def _draws_alone(changes: Changes, rise: Floats) -> Flags:
+    """On a solidly earthed network the line moves the healthy voltages too, but not their currents."""
+    most, voltage = rise.max(axis=1), changes.growth[np.arange(len(changes)), rise.argmax(axis=1)]
+    return np.asarray((most > 1.5) & (middle(rise) < 0.2 * most) & (voltage.min(axis=-1) < -0.02))
 
 
 def _underway(changes: Changes) -> Flags:

@@ -159,16 +159,20 @@ def blackout(changes: Changes) -> Flags:
 
 
 def faint_short(changes: Changes) -> Flags:
-    """Two phases change alike in current and in voltage, however slightly, and the third not at all."""
+    """Two phases' currents change alike, and the third's not at all.
+
+    Their voltages answer, however slightly, or else one current returns the other.
+    """
     peak = changes.peak_activity
     order = peak[:, CURRENTS].argsort(axis=1)
     idle, second, largest = np.take_along_axis(peak[:, CURRENTS], order, axis=1).T
     idle_voltage, *voltages = np.take_along_axis(peak[:, VOLTAGES], order, axis=1).T
     lower, higher = np.minimum(*voltages), np.maximum(*voltages)
     currents = (second > np.maximum(0.012, 0.75 * largest)) & (idle < 0.1 * largest)
-    return np.asarray(
-        currents & (lower > np.maximum(0.004, 0.6 * higher)) & (idle_voltage < 0.3 * lower) & (higher < 0.1)
-    )
+    answered = (lower > np.maximum(0.004, 0.6 * higher)) & (idle_voltage < 0.3 * lower)
+    residual = changes.residual[:, CURRENTS]
+    returned = rms(residual.sum(axis=1)) < 0.1 * rms(residual).max(axis=1)
+    return np.asarray(currents & (answered | returned) & (higher < 0.1))
 
 
 def sag(changes: Changes) -> Flags:

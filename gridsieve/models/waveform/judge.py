@@ -199,6 +199,7 @@ def _describe(
     if not len(changes):
         return iter(())
     named = faults.name_faults(changes)
+    flawed = flawed & ~named.broken
     leans = direction.leans(changes, named) * np.where(flawed, 0.5, 1)
     sides = np.sign(leans).astype(int) * (np.abs(leans) >= direction.SURE) * ~named.underway
     signatures = zip(likeness.signatures(changes).astype(np.float16), changes.has_voltages, strict=True)
