@@ -1,7 +1,7 @@
 """What the commands print for people."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +40,8 @@ def printable(text: str) -> str:
 
 
 def print_result(result: "Result") -> None:
+    from gridsieve.workers.diagnoses import recency
+
     summary = result.summary()
     print_summary(summary)
     for kind, what in (("dga", "gas samples"), ("pd", "PD measurements")):
@@ -53,7 +55,7 @@ def print_result(result: "Result") -> None:
         "Dangerous, the newest of each transformer",
         [
             f"{one.transformer}  {one.time[:16]}  {one.summary}"
-            for one in sorted(newest, key=lambda one: one.time, reverse=True)
+            for one in sorted(newest, key=recency, reverse=True)
         ],
         "diagnoses.jsonl",
     )
@@ -68,8 +70,23 @@ def print_result(result: "Result") -> None:
 def print_left_out(
     rejected: Sequence["Rejection"], warnings: Sequence["Caveat"], rejected_in: str, warnings_in: str
 ) -> None:
-    _print_some("Read with a warning", [f"{one.source}: {one.warning}" for one in warnings], warnings_in)
-    _print_some("Not diagnosed", [f"{one.source}: {one.cause}" for one in rejected], rejected_in)
+    """Each kind has lists of its own, so that a long table does not crowd out the PD files."""
+    for kind, what in (("dga", "Gas rows"), ("pd", "PD files")):
+        doubts = _by_cause((one.source, one.warning) for one in warnings if one.kind == kind)
+        _print_some(f"{what} read with a warning", doubts, warnings_in)
+        causes = _by_cause((one.source, one.cause) for one in rejected if one.kind == kind)
+        _print_some(f"{what} not diagnosed", causes, rejected_in)
+
+
+def _by_cause(remarks: Iterable[tuple[str, str]]) -> list[str]:
+    """A line for each cause, with its first source. The commonest come first."""
+    sources: dict[str, list[str]] = {}
+    for source, cause in remarks:
+        sources.setdefault(cause, []).append(source)
+    return [
+        f"{first} and {len(rest):,} more: {cause}" if rest else f"{first}: {cause}"
+        for cause, (first, *rest) in sorted(sources.items(), key=lambda group: -len(group[1]))
+    ]
 
 
 def _print_some(title: str, lines: Sequence[str], where: str) -> None:

@@ -11,7 +11,7 @@ from gridsieve.config.topology import Indicator, Topology
 from gridsieve.dashboard.table import Rows, VerdictTable
 from gridsieve.formats.corrections import Correction
 from gridsieve.streams.results import Caveat, Result, reason_head
-from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis, Reading, Rejection
+from gridsieve.workers.diagnoses import AnnotatedEvent, Diagnosis, Reading, Rejection, recency
 from gridsieve.workers.messages import SEVERITIES, Event, Verdict
 from gridsieve.workers.rescue import called_junk, is_rescued, rescued_id
 
@@ -152,7 +152,7 @@ class Day:
         return list(self.topology.bus_of(self._bus_members[key])) if key in self._bus_members else None
 
     def latest_diagnoses(self) -> list[Diagnosis]:
-        in_order = sorted(self.diagnoses.values(), key=lambda one: (one.time, one.id))
+        in_order = sorted(self.diagnoses.values(), key=recency)
         return list({(one.transformer, one.kind): one for one in in_order}.values())
 
     def _recording(self, verdict: Verdict) -> _Json:

@@ -3,9 +3,11 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from contextlib import closing
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import msgspec
@@ -34,6 +36,7 @@ from gridsieve.workers.messages import Event, Verdict
 
 MOST_RECORDINGS = 1_000_000
 """Past this, the oldest are forgotten early. Alarms never are."""
+_CLOSE_S = 2
 _EXPIRE_EVERY_S = 60
 _RETRY_S = 3
 _SPARE_DIAGNOSES = 5000
@@ -66,7 +69,10 @@ class LiveFeed:
         if any(warning.stops_alarms for warning in warnings):
             warnings = [warning for warning in warnings if warning.stops_alarms or warning.kind != "stopped"]
         outage = [warning for warning in warnings if warning.kind == "kafka"]
-        return {"live": True, "loading": self._loading, "warnings": outage[:1] or warnings}
+        shown = [
+            msgspec.structs.asdict(one) | {"stops_alarms": one.stops_alarms} for one in outage[:1] or warnings
+        ]
+        return {"live": True, "loading": self._loading, "warnings": shown}
 
     async def announce(self, correction: Correction) -> None:
         self.day.add_correction(correction)
@@ -88,9 +94,11 @@ class LiveFeed:
             self._stop.set()
 
     async def _follow(self, topics: list[str], since_us: int, take: Callable[[Batch], None]) -> None:
-        async for batch in _in_a_thread(follow(self._broker, topics, since_us, self._stop)):
+        def note_and_take(batch: Batch) -> None:
             self._warnings[topics[0]] = [Notice("kafka", batch.problem)] if batch.problem else []
             take(batch)
+
+        await _in_a_thread(follow(self._broker, topics, since_us, self._stop), note_and_take)
 
     def _take_alarms(self, batch: Batch) -> None:
         for event, arrived_s in self._decode(batch.records[EVENTS], Event):
@@ -127,8 +135,8 @@ class LiveFeed:
         return found
 
     async def _watch(self) -> None:
-        async for warnings in _in_a_thread(watch(self._broker, self._settings, self._stop)):
-            self._warnings["stages"] = warnings
+        notices = watch(self._broker, self._settings, self._stop)
+        await _in_a_thread(notices, lambda warnings: self._warnings.update(stages=warnings))
 
     async def _rescue(self) -> None:
         while True:
@@ -166,11 +174,33 @@ class LiveFeed:
         return time.time() - self._settings.live.remember_hours * 3600
 
 
-async def _in_a_thread(items: Iterator[_T]) -> AsyncIterator[_T]:
-    """Each item is asked for only once the last was dealt with, so none pile up."""
-    loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1)
+async def _in_a_thread(items: Generator[_T, None, None], take: Callable[[_T], None]) -> None:
+    """Each item is asked for only once the last was taken, so none pile up.
+
+    The thread also closes `items`: a Kafka client that is left to the interpreter's exit waits for ever
+    for its own thread. It is a daemon, unlike an executor's, so that a dead Kafka cannot hold up the exit.
+    """
+    asked: SimpleQueue[Future[_T | None] | None] = SimpleQueue()
+
+    def answer() -> None:
+        with closing(items):
+            while future := asked.get():
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(next(items, None))
+                    except Exception as error:
+                        future.set_exception(error)
+
+    def ask() -> asyncio.Future[_T | None]:
+        future: Future[_T | None] = Future()
+        asked.put(future)
+        return asyncio.wrap_future(future)
+
+    thread = threading.Thread(target=answer, daemon=True)
+    thread.start()
     try:
-        while (item := await loop.run_in_executor(thread, next, items, None)) is not None:
-            yield item
+        while (item := await ask()) is not None:
+            take(item)
     finally:
-        thread.shutdown(wait=False)
+        asked.put(None)
+        await asyncio.to_thread(thread.join, _CLOSE_S)

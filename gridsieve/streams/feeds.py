@@ -7,9 +7,10 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from gridsieve.config.settings import DiagnosisSettings
+from gridsieve.config.tables import is_workbook
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
-from gridsieve.formats.gases import read_gas_table
+from gridsieve.formats.gases import GasRow, read_gas_table
 from gridsieve.formats.pd import find_pattern_files, read_pattern
 from gridsieve.formats.pd.files import SUFFIXES
 from gridsieve.models.dga.model import DgaModel
@@ -20,12 +21,25 @@ from gridsieve.workers.diagnoses import Kind, Measurement, Rejection, Sample, ti
 from gridsieve.workers.transformers import Transformers
 
 Item = Sample | Measurement | Rejection
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 class FeedFile(NamedTuple):
     kind: Kind
     source: str
     path: Path
+
+    def ends_mid_row(self) -> bool:
+        """It is a text table with no line end after its last row, which may therefore be half written."""
+        if self.kind == "dga" or self.path.suffix.lower() in _TEXT_SUFFIXES:
+            with suppress(OSError):
+                if self.path.is_file():
+                    with self.path.open("rb") as file:
+                        head = file.read(4)
+                        file.seek(-4, os.SEEK_END)
+                        tail = file.read().rstrip(b"\0")  # UTF-16 and UTF-32 pad their line ends.
+                    return not is_workbook(head) and not tail.endswith((b"\n", b"\r"))
+        return False
 
 
 class Feeds:
@@ -41,6 +55,8 @@ class Feeds:
         self._settings = settings or DiagnosisSettings()
         self.warnings: list[Caveat] = []
         """What was left out of, or guessed about, the samples and PD files that were read."""
+        self.rows: dict[str, GasRow] = {}
+        """The gas rows that were read, by source."""
 
     def read(self, max_bytes: int) -> Iterator[Item]:
         """Every row and PD file. One that cannot be read, or is larger than this, gives a Rejection."""
@@ -64,7 +80,7 @@ class Feeds:
     def read_file(self, file: FeedFile, max_bytes: int) -> Iterator[Item]:
         try:
             if file.kind == "dga":
-                yield from _samples(file, self._settings, self.warnings)
+                yield from _samples(file, self._settings, self.warnings, self.rows)
             else:
                 yield _measurement(file, max_bytes, self.warnings)
         except InputError as error:
@@ -85,10 +101,13 @@ def _rejection(kind: Kind, path: Path, error: InputError) -> Rejection:
     return Rejection(kind, _text(path), str(error).removeprefix(str(path)).lstrip(":, "))
 
 
-def _samples(file: FeedFile, settings: DiagnosisSettings, warnings: list[Caveat]) -> Iterator[Item]:
+def _samples(
+    file: FeedFile, settings: DiagnosisSettings, warnings: list[Caveat], rows: dict[str, GasRow]
+) -> Iterator[Item]:
     table = read_gas_table(file.path, decimal=settings.dga_decimal, date_order=settings.dga_date_order)
     for row in table.rows:
         source = f"{file.source}, {row.place}"
+        rows[source] = row
         if row.error or not row.asset:
             doubt = None if row.in_trend else row.warning
             yield Rejection("dga", source, row.error or doubt or "it names no transformer")

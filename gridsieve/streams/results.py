@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from gridsieve.config.tables import write_table
 from gridsieve.config.topology import Indicator, Topology
 from gridsieve.errors import InputError
-from gridsieve.workers.diagnoses import KINDS, AnnotatedEvent, Diagnosis, Kind, Reading, Rejection
+from gridsieve.workers.diagnoses import KINDS, AnnotatedEvent, Diagnosis, Kind, Reading, Rejection, recency
 from gridsieve.workers.messages import FORMAT_VERSION, OUTCOMES, SEVERITIES, Event, Verdict
 from gridsieve.workers.transformers import Transformers
 
@@ -82,7 +82,7 @@ class Result:
             sorted(
                 {verdict.id: verdict for verdict in verdicts}.values(), key=lambda verdict: verdict.source
             ),
-            sorted({one.id: one for one in diagnoses}.values(), key=lambda one: (one.time, one.id)),
+            sorted({one.id: one for one in diagnoses}.values(), key=recency),
         )
 
     @classmethod

@@ -1,5 +1,6 @@
 """What is published about transformers, alone and joined to an alarm."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -124,3 +125,18 @@ def time_us(text: str) -> int:
 def time_text(moment_us: int) -> str:
     """Midnight stands for the whole day, since that is how a spreadsheet keeps a bare date."""
     return iso_time(moment_us).removesuffix("T00:00:00.000")
+
+
+def span_us(text: str) -> tuple[int, int]:
+    """Between which times a sample of that date or time was taken."""
+    start_us = time_us(text)
+    return start_us, start_us if start_us % DAY_US else start_us + DAY_US
+
+
+def recency(diagnosis: Diagnosis) -> tuple[float, bool, str]:
+    """Sorts a transformer's latest diagnosis last. Of several at one time, that is a dangerous one."""
+    try:
+        end_us: float = span_us(diagnosis.time)[1]
+    except InputError:
+        end_us = -math.inf
+    return end_us, diagnosis.dangerous, diagnosis.id

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from gridsieve.config.topology import name_key
-from gridsieve.workers.diagnoses import DAY_US, Diagnosis, Kind, time_us
+from gridsieve.workers.diagnoses import Diagnosis, Kind, recency, span_us
 
 _T = TypeVar("_T")
 _key = lru_cache(1 << 16)(name_key)
@@ -67,21 +67,17 @@ class History:
     def put(self, diagnosis: Diagnosis, now_us: int) -> None:
         if earlier := self.get(diagnosis.id):
             self._unlist(earlier)
-        start_us = time_us(diagnosis.time)
-        end_us = start_us if start_us % DAY_US else start_us + DAY_US
-        self.ledger.put(diagnosis.id, Taken(diagnosis, start_us, end_us, now_us))
+        self.ledger.put(diagnosis.id, Taken(diagnosis, *span_us(diagnosis.time), now_us))
         series = _series(diagnosis)
         self._ids[series].add(diagnosis.id)
         self._sorted.pop(series, None)
 
     def of(self, kind: Kind, transformer: str) -> list[Taken]:
-        """By `end_us`. Of several at one time, the dangerous come last."""
+        """By `recency`, and so by `end_us`."""
         series = kind, _key(transformer)
         if series not in self._sorted:
             found = (self.ledger.entries[key] for key in self._ids.get(series, ()))
-            self._sorted[series] = sorted(
-                found, key=lambda one: (one.end_us, one.diagnosis.dangerous, one.diagnosis.id)
-            )
+            self._sorted[series] = sorted(found, key=lambda one: recency(one.diagnosis))
         return self._sorted[series]
 
     def expire(self, before_us: int, newest: int, pinned: Collection[str] = ()) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from gridsieve.cli import main
+from gridsieve.cli.console import print_left_out
+from gridsieve.workers.diagnoses import Rejection
 
 
 def test_the_demo_runs_from_a_wheel_outside_the_checkout_without_torch(tmp_path):
@@ -58,3 +60,11 @@ def test_bad_input_is_one_line_and_status_2(words, cause, tmp_path, monkeypatch,
     assert main(words) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_rejections_are_printed_by_cause_and_gas_rows_never_hide_pd_files(capsys):
+    rows = [Rejection("dga", f"row {n}", f"cause {min(n, 30)}") for n in range(60)]
+    print_left_out([*rows, Rejection("pd", "a.csv", "it is empty")], [], "rejected.jsonl", "")
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1:3] == ["  row 30 and 29 more: cause 30", "  row 0: cause 0"]
+    assert lines[-2:] == ["PD files not diagnosed:", "  a.csv: it is empty"]

@@ -14,8 +14,10 @@ from gridsieve.dashboard.table import VerdictTable, times_of
 from gridsieve.dashboard.traces import traces
 from gridsieve.dashboard.views import VIEWS
 from gridsieve.workers.diagnoses import AnnotatedEvent
+from gridsieve.workers.history import History
 from gridsieve.workers.messages import OUTCOMES, Verdict, iso_time
 from tests.scenes import NOON_S, Scene, clean, upload
+from tests.transformers import diagnosis
 
 
 def at(seconds):
@@ -130,3 +132,14 @@ def test_thinning_keeps_a_one_sample_spike_and_a_gap():
     assert (levels[2] == 65_535).any() and not (levels[1] == 65_535).any()
     close = traces(recording, {}, points=500, window_ms=(1920, 1940))
     assert not close["thinned"] and close["times_ms"][0] <= 1920 < 1940 <= close["times_ms"][1] < 1941
+
+
+def test_of_two_samples_of_one_date_the_page_and_the_alarms_take_the_dangerous_one():
+    for arcing_id in "az":
+        day, history = Day(Topology([])), History({})
+        arcing = diagnosis("2026-06-18", id=arcing_id, label="D1", dangerous=True)
+        for one in (arcing, diagnosis("2026-06-18", id="m"), diagnosis("2026-06-18T09:00:00.000")):
+            day.add_diagnosis(one)
+            history.put(one, 0)
+        day.add_diagnosis(diagnosis("soon"))
+        assert day.latest_diagnoses() == [arcing] == [history.of("dga", "Main 1")[-1].diagnosis]

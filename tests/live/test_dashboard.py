@@ -1,12 +1,16 @@
 """The page in Chromium, following real workers through real Kafka."""
 
+import asyncio
 import json
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
 from playwright.sync_api import expect
 
+from gridsieve.dashboard.live import _in_a_thread
 from gridsieve.streams.live.broker import EVENTS, VERDICTS, Letter
 from tests.alarms import event
 from tests.dashboard.browsing import Dashboard, chromium, is_drawn, tab
@@ -115,3 +119,24 @@ def test_what_was_called_a_fault_keeps_one_alarm_when_the_cleaner_changes_its_mi
         eventually(lambda: states() == [("active", None)])
         rule(3, "raised-later")
         eventually(lambda: states() == [("merged", "raised-later")])
+
+
+def test_a_reader_is_closed_in_its_own_thread_which_cannot_hold_up_the_exit():
+    threads = []
+
+    def reader():
+        try:
+            while True:
+                yield threading.current_thread()
+        finally:
+            threads.append(threading.current_thread())
+
+    def take(thread):
+        threads.append(thread)
+        asyncio.current_task().cancel()
+
+    with ThreadPoolExecutor(1) as pool, pytest.raises(asyncio.CancelledError):  # Playwright may hold a loop.
+        pool.submit(asyncio.run, _in_a_thread(reader(), take)).result()
+    threads[0].join()
+    assert threads == [threads[0]] * 2
+    assert threads[0].daemon

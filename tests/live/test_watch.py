@@ -15,8 +15,8 @@ from gridsieve.config.settings import load_settings
 from gridsieve.errors import InputError
 from gridsieve.formats.comtrade import write_pair
 from gridsieve.formats.sources import Upload, find_sources
-from gridsieve.streams.feeds import Feeds
-from gridsieve.streams.live import ingest, wire
+from gridsieve.streams.feeds import FeedFile, Feeds
+from gridsieve.streams.live import ingest, watch_feeds, wire
 from gridsieve.streams.live.broker import GAS_SAMPLES, PD_MEASUREMENTS, RECORDINGS, Broker, read_range
 from gridsieve.streams.live.completeness import Completeness, completeness
 from gridsieve.streams.live.journal import Journal
@@ -305,3 +305,42 @@ def test_new_gas_rows_and_pd_files_are_sent_once_each_as_they_appear(station, tm
             "2026-01-02",
         ]
         assert [one.headers["source"] for one in pipeline.read(PD_MEASUREMENTS)] == [b"T1/2026-01-02.csv"]
+
+
+def test_a_table_that_is_half_written_reordered_or_removed(station, tmp_path, monkeypatch, caplog):
+    header, table = "Transformer,Date,H2,CH4,C2H6,C2H4,C2H2,CO\n", tmp_path / "lab.csv"
+    rows = ",2026-01-01,1,1,1,1,0,\nT1,2026-01-02,1,1,1,1,0,lost\nT1,2026-01-03,10,3,4,4,1"
+    table.write_text(header + rows)
+    monkeypatch.setattr(watch_feeds, "_POLL_S", 0.01)
+    feeds, stop = Feeds(table, None, GRID), Event()
+    watcher = FeedWatcher(feeds, station.settings, GRID, stop, Patience(doubtful_s=0, partial_s=3600))
+    assert watcher.counts[GAS_SAMPLES] == 1
+    (tmp_path / "saved").write_text(f"{header},2026-01-04,2,2,2,2,0,\n{rows}50,100")
+    (tmp_path / "saved").replace(table)
+    watcher._patience = Patience(doubtful_s=0, partial_s=0.3)
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(watcher.follow)
+        try:
+            eventually(lambda: watcher.counts[GAS_SAMPLES] > 1)
+            table.unlink()
+            eventually(lambda: "is gone" in caplog.text)
+        finally:
+            stop.set()
+            following.result()
+    said = ("row 2': it names no", "it names no", "diagnosed without it", "is gone")
+    assert [caplog.text.count(words) for words in said] == [2, 2, 1, 1]
+    with Pipeline(station.env, tmp_path) as pipeline:
+        assert [wire.sample_of(one).gases["C2H2"] for one in pipeline.read(GAS_SAMPLES) if one.value] == [
+            0,
+            150,
+        ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_only_text_with_no_last_line_end_may_be_half_written(tmp_path, encoding):
+    file = FeedFile("pd", "", tmp_path / "a.csv")
+    for end in ("", "\n", "\r"):
+        file.path.write_bytes(f"300,1{end}".encode(encoding))
+        assert file.ends_mid_row() == (not end)
+    file.path.write_bytes(b"PK\3\4 a workbook")
+    assert not file.ends_mid_row()

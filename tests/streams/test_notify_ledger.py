@@ -100,3 +100,11 @@ def test_annotations_say_where_to_send_the_crew():
     assert located.link == "http://board/#event=a%20b"
     assert lost.annotations["where"] == "Not located; heard by a1"
     assert "bus" not in lost.labels
+
+
+def test_an_older_sample_that_comes_later_does_not_reword_the_alert():
+    book = ledger()
+    book.take_diagnosis(diagnosis("a", time="2026-06-18", summary="Newer"), 0)
+    (before,) = firing(book, 1)
+    book.take_diagnosis(diagnosis("b", time="2025-06-18", summary="Older"), 0)
+    assert [alert.annotations for alert in firing(book, 1)] == [before.annotations]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 
 def follow(
     broker: Broker, topics: Sequence[str], since_us: int = 0, stop: threading.Event | None = None
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     """What reached Kafka from `since_us` on, and then what arrives, until `stop` is set.
 
     A batch comes four times a second even if it is empty, and every few seconds in an outage. After an

@@ -1,7 +1,7 @@
 """Why the page's or the pager's silence might not mean that the grid is well."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Literal
 
@@ -23,15 +23,18 @@ class Notice(msgspec.Struct, frozen=True):
     kind: Literal["kafka", "stopped", "behind", "quiet", "rescue", "undecoded"]
     subject: str = ""
     amount: float = 0
-    stops_alarms: bool = False
-    """It is of a stopped stage without which no alarm is raised."""
+
+    @property
+    def stops_alarms(self) -> bool:
+        """It is of a stopped stage without which no alarm is raised."""
+        return self.kind == "stopped" and self.holds_up_alarms
 
     @property
     def holds_up_alarms(self) -> bool:
         return self.kind == "kafka" or (self.kind in ("stopped", "behind") and self.subject in _ALARM_STAGES)
 
 
-def watch(broker: Broker, settings: Settings, stop: threading.Event) -> Iterator[list[Notice]]:
+def watch(broker: Broker, settings: Settings, stop: threading.Event) -> Generator[list[Notice], None, None]:
     """What is wrong, every few seconds until `stop` is set."""
     while not stop.is_set():
         try:
@@ -49,7 +52,7 @@ def _notices(
 ) -> Iterator[Notice]:
     for name, stage in status.stages(broker, admin, reader).items():
         if not stage.workers:
-            yield Notice("stopped", name, stage.lag, stops_alarms=name in _ALARM_STAGES)
+            yield Notice("stopped", name, stage.lag)
         elif (stage.oldest_waiting_s or 0) > settings.live.stuck_after_s:
             yield Notice("behind", name, stage.oldest_waiting_s or 0)
     quiet_minutes = settings.dashboard.quiet_minutes

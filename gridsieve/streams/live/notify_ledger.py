@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from gridsieve.streams.live import notify_wording as wording
 from gridsieve.streams.live.alertmanager import Alert
-from gridsieve.workers.diagnoses import Diagnosis
+from gridsieve.workers.diagnoses import Diagnosis, recency
 from gridsieve.workers.messages import SEVERITIES, Event
 
 
@@ -25,8 +25,8 @@ class _Page:
     changed: int
     """The ledger's serial when it was raised, and when it last changed. 0 for what an earlier run sent."""
     resolved: bool = False
-    grounds: set[str] = field(default_factory=set)
-    """The ids of the diagnoses that it stands for."""
+    grounds: dict[str, tuple[float, bool, str]] = field(default_factory=dict)
+    """The `recency` of each diagnosis that it stands for, by id. The latest words it."""
 
     def fires(self, now_us: int) -> bool:
         return not self.resolved and (self.ends_us is None or now_us < self.ends_us)
@@ -74,7 +74,7 @@ class Ledger:
             return
         page, labels = known.page if known else None, wording.diagnosis_labels(diagnosis)
         if page and not (diagnosis.dangerous and page.labels == labels):
-            page.grounds.discard(diagnosis.id)
+            page.grounds.pop(diagnosis.id, None)
             if not page.grounds:
                 self._resolve(page, "The diagnosis was revised.", arrived_us, new)
             page = None
@@ -82,8 +82,9 @@ class Ledger:
             annotations = wording.diagnosis_annotations(diagnosis)
             if page is None and not ((page := self._pages.get(_key(labels))) and page.fires(arrived_us)):
                 page = self._raise(labels, annotations, f"{self._dashboard_url}/", arrived_us, new)
-            page.grounds.add(diagnosis.id)
-            self._reword(page, annotations, new)
+            page.grounds[diagnosis.id] = recency(diagnosis)
+            if page.grounds[diagnosis.id] == max(page.grounds.values()):
+                self._reword(page, annotations, new)
         self._known["diagnosis", diagnosis.id] = _Known(diagnosis.revision, arrived_us, page)
 
     def take_outage(self, problem: str | None, now_us: int) -> None:

@@ -10,17 +10,19 @@ from hashlib import blake2b
 from threading import Event
 
 import msgspec
+from msgspec.structs import replace
 
 from gridsieve.config.settings import Settings
 from gridsieve.config.topology import Topology
 from gridsieve.errors import InputError
+from gridsieve.formats.gases import GasRow
 from gridsieve.streams.feeds import FeedFile, Feeds, Item
 from gridsieve.streams.live.changes import stamp_of
 from gridsieve.streams.live.ingest import publish_feeds
 from gridsieve.streams.live.logs import log
 from gridsieve.streams.live.watch import Patience
 from gridsieve.streams.results import Caveat
-from gridsieve.workers.diagnoses import Rejection, Sample
+from gridsieve.workers.diagnoses import Measurement, Rejection, Sample
 
 _POLL_S = 1.0
 _SHARE_OF_CORE = 0.02
@@ -29,6 +31,7 @@ _SHARE_OF_CORE = 0.02
 @dataclass(slots=True)
 class _Known:
     stamp: int | None = None
+    changed_s: float = 0.0
     due_s: float = math.inf
     sent: set[bytes] = field(default_factory=set)
     """The digests of what Kafka has acknowledged of the file, and of the warnings that were logged."""
@@ -84,7 +87,10 @@ class FeedWatcher:
                 gone.discard(file)
                 known = self._files.setdefault(file, _Known())
                 if (stamp := stamp_of(str(file.path))) != known.stamp:
-                    known.stamp, known.due_s = stamp, math.inf if stamp is None else time.monotonic() + rest_s
+                    known.stamp, known.changed_s = stamp, time.monotonic()
+                    known.due_s = math.inf if stamp is None else known.changed_s + rest_s
+                    if stamp is None and file.kind == "dga":
+                        log.warning("%s is gone; no gas samples are sent until it is back", file.path)
             for file in gone:
                 del self._files[file]
 
@@ -107,10 +113,16 @@ class FeedWatcher:
         """Puts into `read` what will be known of each file once Kafka has acknowledged these."""
         for file in due:
             self._feeds.warnings.clear()
+            self._feeds.rows.clear()
             known, items = self._files[file], list(self._feeds.read_file(file, max_bytes))
+            finished_s = known.changed_s + self._patience.partial_s
+            held = (
+                items[-1].source if items and time.monotonic() < finished_s and file.ends_mid_row() else None
+            )
             if self._stop.is_set() or stamp_of(str(file.path)) != known.stamp:
                 continue
-            found = {_digest(one): one for one in [*items, *self._feeds.warnings]}
+            everything: list[Item | Caveat] = [*items, *self._feeds.warnings]
+            found = {_digest(one, self._feeds.rows): one for one in everything if one.source != held}
             for one in (one for digest, one in found.items() if digest not in known.sent):
                 if isinstance(one, Caveat):
                     log.warning("%r: %s", one.source, one.warning)
@@ -119,10 +131,16 @@ class FeedWatcher:
             # A lock or a permission can be lifted without the file changing.
             unread = bool(items) and all(isinstance(item, Rejection) for item in items)
             due_s = time.monotonic() + self._patience.partial_s if unread else math.inf
-            read[file] = _Known(known.stamp, due_s, known.sent | found.keys())
+            read[file] = _Known(
+                known.stamp, known.changed_s, finished_s if held else due_s, known.sent | found.keys()
+            )
 
 
-def _digest(one: object) -> bytes:
-    """A sample is the same one when rows above it move it down the table."""
-    essence = msgspec.structs.replace(one, source="") if isinstance(one, Sample) else one
+def _digest(one: Item | Caveat, rows: dict[str, GasRow]) -> bytes:
+    """A gas row is known by what it holds, since rows above it can move it down the table."""
+    essence: object = one
+    if isinstance(one, Sample):
+        essence = replace(one, source="")
+    elif not isinstance(one, Measurement) and (row := rows.get(one.source)):
+        essence = replace(one, source=""), replace(row, line=0)
     return blake2b(msgspec.msgpack.encode(essence), digest_size=16).digest()
