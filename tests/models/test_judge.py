@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gridsieve.errors import InputError
+from gridsieve.models.waveform import physics
+from gridsieve.models.waveform.changes import find_changes
 from gridsieve.models.waveform.faults import KINDS, PERSISTENCES
-from gridsieve.models.waveform.frames import CYCLE, resample
+from gridsieve.models.waveform.frames import CYCLE, frames_of, resample
 from gridsieve.models.waveform.judge import judge
 from gridsieve.models.waveform.model import CleanerModel
 from gridsieve.simulation.junk import JUNK_KINDS, spoil
@@ -127,6 +129,15 @@ def test_a_bolted_fault_on_a_solidly_earthed_network_is_an_earth_fault(phase):
     )
     seen = finding(scene.waveform()).description
     assert (KINDS[seen.kind], seen.phases) == ("phase_to_ground", 1 << phase)
+
+
+@pytest.mark.parametrize("until", [620, None])
+def test_physics_takes_two_currents_that_change_places_for_no_fault(until):
+    scene = Scene()
+    scene.amps[[0, 1], 540:until] = scene.amps[[1, 0], 540:until]
+    [frames] = frames_of([scene.waveform()])
+    evidence = physics.weigh(find_changes(frames))
+    assert evidence.sign[0] not in physics.PROVES_GRID and not evidence.faint_short[0]
 
 
 def test_missing_samples_are_gaps_and_not_events():

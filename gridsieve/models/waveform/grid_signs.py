@@ -143,6 +143,8 @@ def unbalance(changes: Changes) -> Flags:
         (largest > 0.2)
         & (middle(changes.amplitude[:, CURRENTS, -2:]) > 0.4)
         & (np.abs(shift.sum(axis=1)) < 0.25 * largest)
+        # Two channels that change places keep their sizes.
+        & (np.abs(changes.growth[:, CURRENTS, -2:]).max(axis=1) > 0.3 * largest)
         # Three equal changes, 120 degrees apart, have squares that sum to nothing.
         & (np.abs((shift * shift).sum(axis=1)) > 0.8 * (size * size).sum(axis=1))
         & ((distortion[..., -2:] - distortion[..., :1]).max(axis=1) < 0.1 * largest)
@@ -172,6 +174,9 @@ def faint_short(changes: Changes) -> Flags:
     answered = (lower > np.maximum(0.004, 0.6 * higher)) & (idle_voltage < 0.3 * lower)
     residual = changes.residual[:, CURRENTS]
     returned = rms(residual.sum(axis=1)) < 0.1 * rms(residual).max(axis=1)
+    # So do two channels that change places, but together they carry no more than before.
+    load = np.tile(changes.before[:, CURRENTS], 2)
+    returned &= np.einsum("nct,nct->n", residual, 2 * load + 0.5 * residual) > 0
     return np.asarray(currents & (answered | returned) & (higher < 0.1))
 
 
