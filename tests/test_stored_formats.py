@@ -191,7 +191,7 @@ def test_diagnosis_messages_open_whole(topic, kind):
 def test_a_replay_with_diagnoses_opens_whole():
     folder = DIAGNOSIS / "replay"
     result = Result.read(folder)
-    for part in ("events", "verdicts", "diagnoses", "rejected"):
+    for part in ("events", "verdicts", "diagnoses", "rejected", "warnings"):
         assert_whole((folder / f"{part}.jsonl").read_bytes(), getattr(result, part))
     assert_whole((folder / "run.json").read_bytes(), [result.run])
     [event] = result.events
