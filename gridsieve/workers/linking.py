@@ -205,7 +205,7 @@ def _tie(report: Report, fault: _Trail, tolerance_us: int, window_us: int) -> _T
         and any(one.kind == faults.EARTH for one in witnessed),
         # Clock errors scatter the recordings of strikes that are only seconds apart.
         same_label and strike.on_known_bus and 2 * gap_us < tolerance_us and (stray or shared),
-        stray and (strike.blurred or (strike.vague and related)),
+        stray and (same_label or not strike.distinct) and (strike.blurred or (strike.vague and related)),
     )
     for weakness, holds in enumerate(evidence):
         if holds:

@@ -57,13 +57,16 @@ def _one_strike(larger: Strike, smaller: Strike, tolerance_us: int) -> bool:
     standings = {larger.standing, smaller.standing}
     lone = len(smaller.members) == 1 < len(larger.members)
     at_once = gap_us <= INSTANT_US
+    same_label = (larger.kind, larger.phases) == (smaller.kind, smaller.phases)
     if larger.whereabouts.contradicts(smaller.whereabouts):
         # One waveform at one instant on one bus is one strike, so some device's direction is wrong.
-        same_label = (larger.kind, larger.phases) == (smaller.kind, smaller.phases)
         alike = larger.distance(smaller) <= (AKIN if same_label else ALIKE)
         two_places = larger.whereabouts.beyond and smaller.whereabouts.beyond and not lone
         return at_once and larger.on_known_bus and not two_places and (alike or (lone and smaller.vague))
     if not at_once and agreement(Votes(larger.members), Votes(smaller.members)) < TWO_PLACES:
+        return False
+    unrelated = "disturbance" in standings or not (same_label or at_once)
+    if unrelated and (larger.distinct or smaller.distinct):
         return False
     # Few failing sensors look like a leak, so here even a badly set clock is close enough.
     if larger.peak.seen.leaking and smaller.peak.seen.leaking and _same_current(larger, smaller):

@@ -176,6 +176,12 @@ class Strike:
         )
 
     @property
+    def distinct(self) -> bool:
+        """It is a leak or a broken conductor, which its currents name though it may be `blurred`."""
+        seen = self.peak.seen
+        return seen.leaking or (seen.kind == faults.UNKNOWN and seen.direction > 0)
+
+    @property
     def vague(self) -> bool:
         """What it says of the fault may be wrong."""
         return self.blurred or self.peak.seen.flawed

@@ -223,6 +223,17 @@ def test_like_faults_on_two_feeders_seconds_apart_are_two_alarms(scene):
     ]
 
 
+@pytest.mark.parametrize("topology", [GRID, Topology()])
+@pytest.mark.parametrize("witnesses", [["b2"], ["a1", "b1", "b2"]])
+@pytest.mark.parametrize("other", [Scene(2).earth(1), Scene(2).leak(1, answer=0.04)])
+@pytest.mark.parametrize("scene", [Scene(1).leak(answer=0.04), Scene(1).broken(0.6)])
+def test_a_leak_or_a_break_is_not_swallowed_by_an_unlike_fault_seconds_later(
+    scene, other, witnesses, topology
+):
+    uploads = [upload(scene, "a2"), *(upload(other, device, 3) for device in witnesses)]
+    assert ["a2-0.0.cfg"] in grouping(clean(uploads, topology))
+
+
 def test_a_broken_conductor_lies_between_the_last_device_that_has_its_voltage_and_the_next():
     [event] = clean([upload(Scene(1).broken(0.5), "a1"), upload(Scene(2).broken(past=True), "a2")]).events
     assert (event.kind, event.severity) == ("unknown", "high")
